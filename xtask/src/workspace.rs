@@ -1,0 +1,74 @@
+//! The workspace as `cargo metadata` describes it.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::process;
+
+pub(crate) struct Workspace {
+    pub(crate) root: PathBuf,
+    /// Cargo's target folder, wherever `CARGO_TARGET_DIR` or the configuration puts it.
+    pub(crate) target: PathBuf,
+    pub(crate) members: Vec<Member>,
+}
+
+pub(crate) struct Member {
+    pub(crate) name: String,
+    pub(crate) published: bool,
+    pub(crate) features: Vec<String>,
+    /// Package names, of normal, build and development dependencies alike.
+    pub(crate) dependencies: Vec<String>,
+}
+
+impl Workspace {
+    pub(crate) fn load() -> Result<Self> {
+        let arguments = ["metadata", "--no-deps", "--format-version", "1"];
+        let metadata = process::stdout_of(Command::new("cargo").args(arguments))?;
+        Self::from_metadata(&serde_json::from_str(&metadata)?)
+            .context("`cargo metadata` printed an unexpected layout")
+    }
+
+    fn from_metadata(metadata: &Value) -> Option<Self> {
+        let packages = metadata["packages"].as_array()?;
+        Some(Self {
+            root: metadata["workspace_root"].as_str()?.into(),
+            target: metadata["target_directory"].as_str()?.into(),
+            members: packages.iter().map(Member::from_metadata).collect::<Option<_>>()?,
+        })
+    }
+
+    pub(crate) fn published(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.published)
+    }
+
+    /// A cargo command that runs in the workspace's root.
+    pub(crate) fn cargo(&self, arguments: &[&str]) -> Command {
+        let mut cargo = Command::new("cargo");
+        // A relative CARGO_TARGET_DIR would name another folder once the directory changes.
+        cargo.current_dir(&self.root).env("CARGO_TARGET_DIR", &self.target).args(arguments);
+        cargo
+    }
+
+    /// Builds the program that has its crate's name, optimised, and returns its path.
+    pub(crate) fn release_program(&self, name: &str) -> Result<PathBuf> {
+        process::run(&mut self.cargo(&["build", "--release", "--package", name, "--bin", name]))?;
+        Ok(self.target.join("release").join(name))
+    }
+}
+
+impl Member {
+    fn from_metadata(package: &Value) -> Option<Self> {
+        let name_of = |item: &Value| item["name"].as_str().map(str::to_owned);
+        let dependencies = package["dependencies"].as_array()?;
+        Some(Self {
+            name: name_of(package)?,
+            // `publish = false` appears as an empty list of registries.
+            published: !package["publish"].as_array().is_some_and(Vec::is_empty),
+            features: package["features"].as_object()?.keys().cloned().collect(),
+            dependencies: dependencies.iter().map(name_of).collect::<Option<_>>()?,
+        })
+    }
+}
