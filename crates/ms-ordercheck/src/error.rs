@@ -1,0 +1,97 @@
+use std::io;
+use std::path::PathBuf;
+
+use crate::Rank;
+
+/// Why nothing could be judged. Trouble with some of the files is a finding instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A path that was asked for cannot be opened.
+    #[error("cannot open {}: {source}", path.display())]
+    #[non_exhaustive]
+    Open {
+        /// The path as given.
+        path: PathBuf,
+        /// What the system answered.
+        source: io::Error,
+    },
+    /// One rank's operations are in two places.
+    #[error("rank {rank} is given twice, in {} and in {}; pass only one of them", first.display(), second.display())]
+    #[non_exhaustive]
+    DuplicateRank {
+        /// The rank.
+        rank: Rank,
+        /// One place.
+        first: PathBuf,
+        /// The other place.
+        second: PathBuf,
+    },
+    /// No file under the paths is in a known format.
+    #[error(
+        "found no comm_execute_order.csv and no Flight Recorder dump in {} ({other_files} other files); \
+         pass the folder that holds the ranks' files",
+        list(paths)
+    )]
+    #[non_exhaustive]
+    NothingRecognised {
+        /// The paths as given.
+        paths: Vec<PathBuf>,
+        /// How many files were looked at.
+        other_files: usize,
+    },
+    /// A dry run's prediction and a real run's dumps cannot be judged as one job.
+    #[error(
+        "{} is a MindSpore prediction and {} is a Flight Recorder dump; pass one kind at a time",
+        prediction.display(),
+        dump.display()
+    )]
+    #[non_exhaustive]
+    MixedFormats {
+        /// One of the CSV files.
+        prediction: PathBuf,
+        /// One of the dumps.
+        dump: PathBuf,
+    },
+    /// Neither format records the rank inside the file, and the path does not give it.
+    #[error(
+        "cannot tell which rank wrote {}; put it in a rank_N folder or end its name with the rank",
+        path.display()
+    )]
+    #[non_exhaustive]
+    UnknownRank {
+        /// The file.
+        path: PathBuf,
+    },
+    /// The number in a path is too large to be a rank.
+    #[error(
+        "the number in {} is no rank, as ranks are below {limit}; rename it after the rank that wrote it",
+        path.display()
+    )]
+    #[non_exhaustive]
+    RankTooLarge {
+        /// The file.
+        path: PathBuf,
+        /// The first number that is refused.
+        limit: u32,
+    },
+    /// A folder is far deeper or fuller than the output of a job.
+    #[error("gave up searching at {}: more than {limit} {what}; pass a folder closer to the ranks' files", path.display())]
+    #[non_exhaustive]
+    SearchTooLarge {
+        /// Where the search stopped.
+        path: PathBuf,
+        /// The limit that was passed.
+        limit: usize,
+        /// What the limit counts.
+        what: &'static str,
+    },
+}
+
+fn list(paths: &[PathBuf]) -> String {
+    match paths {
+        [] => "an empty list of paths".to_owned(),
+        [only] => only.display().to_string(),
+        [first, rest @ ..] => format!("{} and {} more", first.display(), rest.len()),
+    }
+}

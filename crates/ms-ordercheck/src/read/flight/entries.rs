@@ -1,0 +1,126 @@
+//! Reads the fields of each entry, whatever the version calls them.
+
+use super::calls::Calls;
+use super::groups::Groups;
+use super::key::Key;
+use super::sites::Sites;
+use super::tree::{Record, Tree, Value};
+use crate::model::{Peer, SiteId, Tables};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entry {
+    /// `record_id`, or the place in the list for versions that have none.
+    pub(super) record: u32,
+    pub(super) group: u32,
+    pub(super) call: u32,
+    pub(super) site: SiteId,
+    pub(super) collective_number: u32,
+    pub(super) p2p_number: u32,
+    pub(super) op_id: Option<u32>,
+    /// Version 1 counts collectives, sends and receives in one `seq_id`, which is then both numbers.
+    pub(super) has_one_count: bool,
+    pub(super) is_completed: bool,
+    pub(super) is_retired: bool,
+}
+
+pub(super) struct EntryReader<'a, 'b> {
+    tree: &'a Tree,
+    groups: &'b mut Groups<'a>,
+    calls: &'b mut Calls<'a>,
+    sites: Sites<'a>,
+}
+
+impl<'a, 'b> EntryReader<'a, 'b> {
+    pub(super) fn new(
+        tree: &'a Tree,
+        tables: &'a Tables,
+        groups: &'b mut Groups<'a>,
+        calls: &'b mut Calls<'a>,
+    ) -> Self {
+        Self { tree, groups, calls, sites: Sites::new(tree, tables) }
+    }
+
+    /// Stops at the first entry that makes no sense: skipping it could hide the fault.
+    pub(super) fn read_all(mut self, top: &Record, entries: &mut Vec<Entry>) -> Result<(), String> {
+        let Some(list) = top.get(Key::Entries) else { return Ok(()) };
+        let list = self.tree.list(list).ok_or_else(|| Key::Entries.expected("a list"))?;
+        for (place, &entry) in (0..).zip(list) {
+            entries.push(
+                self.read(entry, place).map_err(|cause| format!("entries[{place}]: {cause}"))?,
+            );
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, entry: Value, place: u32) -> Result<Entry, String> {
+        let entry =
+            &self.tree.record(entry).ok_or("an entry should be a dictionary of its fields")?;
+        let (collective_number, p2p_number, has_one_count) =
+            match self.count(entry, Key::CollectiveSeqId)? {
+                Some(_) if entry.get(Key::ProfilingName).is_none() => {
+                    return Err(Key::ProfilingName.expected("there"));
+                }
+                Some(number) => (number, self.count(entry, Key::P2pSeqId)?.unwrap_or(0), false),
+                None => {
+                    let number = self
+                        .count(entry, Key::SeqId)?
+                        .ok_or_else(|| Key::CollectiveSeqId.expected("there"))?;
+                    (number, number, true)
+                }
+            };
+        let is_completed = match entry.get(Key::State).and_then(|state| self.tree.text(state)) {
+            Some("completed") => true,
+            Some("scheduled" | "started") => false,
+            _ => return Err(Key::State.expected("scheduled, started or completed")),
+        };
+        let group = self.group(entry, has_one_count)?;
+        let call = self.calls.of_entry(entry, flag(entry, Key::IsP2p)?)?;
+        if let Some(Peer::InGroup(peer)) = self.calls.get(call).signature.peer
+            && let Some(size) = self.groups.size(group).filter(|&size| peer as usize >= size)
+        {
+            return Err(format!(
+                "profiling_name has the peer {peer}, but the group has {size} members"
+            ));
+        }
+        Ok(Entry {
+            record: self.count(entry, Key::RecordId)?.unwrap_or(place),
+            group,
+            call,
+            site: self.sites.of_frames(entry.get(Key::Frames)),
+            collective_number,
+            p2p_number,
+            op_id: self.count(entry, Key::OpId)?,
+            has_one_count,
+            is_completed,
+            is_retired: flag(entry, Key::Retired)?,
+        })
+    }
+
+    fn group(&mut self, entry: &Record, is_version_1: bool) -> Result<u32, String> {
+        let pg_id = self.count(entry, Key::PgId)?;
+        match (entry.get(Key::ProcessGroup).map(|pair| self.tree.list(pair)), pg_id) {
+            (Some(Some([name, rest @ ..])), _) => {
+                self.groups.of_entry(*name, rest.first().copied(), pg_id)
+            }
+            (None, Some(id)) if is_version_1 => {
+                self.groups.of_entry(Value::Int(id.into()), None, pg_id)
+            }
+            _ => Err(Key::ProcessGroup.expected("a name and a description")),
+        }
+    }
+
+    #[inline]
+    fn count(&self, entry: &Record, key: Key) -> Result<Option<u32>, String> {
+        let Some(value) = entry.get(key) else { return Ok(None) };
+        let count = self.tree.int(value).and_then(|number| u32::try_from(number).ok());
+        count.map(Some).ok_or_else(|| key.expected("a whole number below 2^32"))
+    }
+}
+
+fn flag(entry: &Record, key: Key) -> Result<bool, String> {
+    match entry.get(key) {
+        None | Some(Value::Bool(false) | Value::Int(0)) => Ok(false),
+        Some(Value::Bool(true) | Value::Int(1)) => Ok(true),
+        Some(_) => Err(key.expected("true or false")),
+    }
+}

@@ -1,0 +1,131 @@
+//! PyTorch Flight Recorder dumps.
+//!
+//! `pickle` and `json` both fill a `tree` of plain values. `groups` and `entries` take what it says,
+//! `producer` works out who wrote it, and `operations` turns entries into the model's operations.
+
+mod calls;
+mod entries;
+mod groups;
+mod json;
+mod key;
+mod operations;
+mod pickle;
+mod producer;
+mod sites;
+mod tree;
+
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Read};
+
+use self::calls::Calls;
+use self::entries::{Entry, EntryReader};
+use self::groups::Groups;
+use self::key::Key;
+use self::producer::Producer;
+use self::tree::{Record, Tree, Value};
+use super::fault::{Fault, Outcome};
+use super::open::Limited;
+use crate::model::{Tables, Timeline};
+
+/// A dump is held whole. The default ring of 2,000 entries takes a few MiB at most.
+const MAX_DUMP_BYTES: u64 = 512 << 20;
+
+/// Kept from file to file, so that a thread allocates for its first dump only.
+#[derive(Default)]
+pub(super) struct Scratch {
+    bytes: Vec<u8>,
+    tree: Tree,
+    machine: pickle::Machine,
+    entries: Vec<Entry>,
+}
+
+/// The top-level value as far as it is whole, and why there is no more of it.
+struct Parsed {
+    root: Value,
+    fault: Option<Fault>,
+}
+
+pub(super) fn is_pickle(bytes: &[u8]) -> bool {
+    bytes.first() == Some(&pickle::PROTO)
+}
+
+pub(super) fn is_json(bytes: &[u8]) -> bool {
+    bytes.trim_ascii_start().starts_with(b"{")
+}
+
+pub(super) fn read(
+    source: impl Read,
+    mut timeline: Timeline,
+    tables: &Tables,
+    scratch: &mut Scratch,
+) -> Outcome {
+    let Scratch { bytes, tree, machine, entries } = scratch;
+    bytes.clear();
+    let early_end = match Limited::new(source, MAX_DUMP_BYTES).read_to_end(bytes) {
+        Ok(_) => None,
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Some(Fault::from(error)),
+        Err(error) => return Outcome::nothing(error.into()),
+    };
+
+    tree.reset(bytes.len());
+    let Parsed { root, fault } = if is_pickle(bytes) {
+        machine.run(bytes, tree)
+    } else if is_json(bytes) {
+        json::parse(bytes, tree)
+    } else if bytes.trim_ascii().is_empty() {
+        return Outcome::nothing(Fault::truncated("the file is empty"));
+    } else {
+        return Outcome::nothing(Fault::unreadable(
+            "it starts like neither a pickle of protocol 2 to 5 nor a JSON object",
+        ));
+    };
+    let fault = fault.or(early_end);
+    let Some(top) = tree.record(root) else {
+        return Outcome::nothing(
+            fault.unwrap_or_else(|| Fault::unreadable("the top level is not a dictionary")),
+        );
+    };
+    let understood = interpret(tree, &top, fault.is_none(), tables, entries, &mut timeline);
+    if fault.is_none() && !looks_whole(tree, root, &top) {
+        return Outcome::nothing(Fault::unreadable(
+            "it lacks the version or the entries of a Flight Recorder dump",
+        ));
+    }
+    // What makes no sense lies before a cut, so it is the first thing wrong.
+    Outcome::new(timeline, understood.err().map(Fault::unreadable).or(fault))
+}
+
+/// JSON leaves out an empty `entries`, which must not be confused with entries under a damaged key.
+fn looks_whole(tree: &Tree, root: Value, top: &Record) -> bool {
+    let has_some_list =
+        || tree.pairs(root).into_iter().flatten().any(|[_, value]| matches!(value, Value::List(_)));
+    let is_idle = || top.get(Key::PgConfig).is_some() && !has_some_list();
+    top.get(Key::Version).is_some() && (top.get(Key::Entries).is_some() || is_idle())
+}
+
+/// Fills the timeline with everything before the first thing that makes no sense.
+fn interpret(
+    tree: &Tree,
+    top: &Record,
+    is_whole: bool,
+    tables: &Tables,
+    entries: &mut Vec<Entry>,
+    timeline: &mut Timeline,
+) -> Result<(), String> {
+    let mut groups = Groups::declared(tree, top, timeline.rank, tables)?;
+    let counters = groups::counters(tree, top)?;
+    let mut calls = Calls::new(tree, tables);
+    entries.clear();
+    let all_read = EntryReader::new(tree, tables, &mut groups, &mut calls).read_all(top, entries);
+
+    let is_whole = is_whole && all_read.is_ok();
+    let producer = Producer::of(entries, &calls, &counters, groups.has_nameless_item());
+    timeline.groups = groups.into_views();
+    timeline.counters = counters;
+    timeline.hides_p2p = producer.is_old_gloo;
+    timeline.lazy_p2p = producer.is_gloo;
+    timeline.lacks_history = producer.lacks_history(entries, timeline, is_whole);
+    operations::fill(timeline, entries, &calls, &producer, is_whole).and(all_read)
+}

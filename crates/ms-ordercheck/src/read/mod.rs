@@ -1,0 +1,88 @@
+//! Finds the input files, recognises their format and reads them into the model.
+
+mod discover;
+mod fault;
+mod flight;
+mod members;
+mod mindspore;
+mod naming;
+mod open;
+mod recognise;
+mod utf16;
+mod walk;
+
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+
+use self::discover::RankFile;
+use self::fault::{Fault, Outcome};
+use crate::Error;
+use crate::model::{Basis, Job, Problem, Tables, Timeline};
+
+/// Called with the bytes read so far and the bytes in all.
+pub(crate) type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
+
+pub(crate) struct Input {
+    pub(crate) job: Job,
+    /// Every path was a `rank_N` folder, so the user picked these ranks.
+    pub(crate) picked_ranks: bool,
+}
+
+pub(crate) fn load(paths: &[PathBuf], progress: Progress<'_>) -> Result<Input, Error> {
+    let found = discover::discover(paths)?;
+    tracing::debug!(
+        ranks = found.files.len(),
+        ignored = found.unrecognised.len(),
+        "found the input"
+    );
+
+    let tables = Tables::default();
+    let total = found.files.iter().map(|file| file.bytes).sum();
+    let done = AtomicU64::new(0);
+    let outcomes: Vec<Outcome> = (found.files.par_iter())
+        .map_init(Scratch::default, |scratch, file| {
+            let outcome = read_file(file, found.basis, &tables, scratch);
+            progress(done.fetch_add(file.bytes, Ordering::Relaxed) + file.bytes, total);
+            outcome
+        })
+        .collect();
+
+    let mut timelines = Vec::with_capacity(outcomes.len());
+    let mut problems = found.problems;
+    for (file, Outcome { timeline, fault }) in found.files.into_iter().zip(outcomes) {
+        timelines.extend(timeline);
+        problems.extend(fault.map(|Fault { kind, cause }| Problem {
+            kind,
+            rank: Some(file.rank),
+            path: file.path,
+            cause,
+        }));
+    }
+    Ok(Input {
+        job: tables.into_job(found.basis, timelines, problems),
+        picked_ranks: found.picked_ranks,
+    })
+}
+
+/// Buffers that a thread keeps from file to file.
+#[derive(Default)]
+struct Scratch {
+    lines: Vec<u8>,
+    dump: flight::Scratch,
+}
+
+fn read_file(file: &RankFile, basis: Basis, tables: &Tables, scratch: &mut Scratch) -> Outcome {
+    let timeline = Timeline::new(file.rank, Some(file.path.clone()));
+    match (open::open(&file.path), basis) {
+        (Ok(source), Basis::Prediction) => {
+            mindspore::read(source, timeline, tables, &mut scratch.lines)
+        }
+        (Ok(source), Basis::Dump) => flight::read(source, timeline, tables, &mut scratch.dump),
+        (Err(error), _) => Outcome::nothing(error.into()),
+    }
+}
