@@ -86,6 +86,15 @@ pub enum Error {
         /// What the limit counts.
         what: &'static str,
     },
+    /// A rank's operations do not make sense in a [`Schedule`](crate::Schedule).
+    #[error("cannot add rank {rank}: {cause}")]
+    #[non_exhaustive]
+    InvalidSchedule {
+        /// The rank.
+        rank: Rank,
+        /// What is wrong.
+        cause: String,
+    },
 }
 
 fn list(paths: &[PathBuf]) -> String {

@@ -91,7 +91,11 @@ fn one_file_per_rank(
             }
             Entry::Occupied(first) if is_same_file(&first.get().path, &path) => {}
             Entry::Occupied(first) => {
-                return Err(Error::DuplicateRank { rank, first: first.remove().path, second: path });
+                return Err(Error::DuplicateRank {
+                    rank,
+                    first: first.remove().path,
+                    second: path,
+                });
             }
         }
     }

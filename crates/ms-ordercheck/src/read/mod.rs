@@ -24,6 +24,8 @@ use self::fault::{Fault, Outcome};
 use crate::Error;
 use crate::model::{Basis, Job, Problem, Tables, Timeline};
 
+const PIECES_PER_THREAD: usize = 8;
+
 /// Called with the bytes read so far and the bytes in all.
 pub(crate) type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 
@@ -45,6 +47,8 @@ pub(crate) fn load(paths: &[PathBuf], progress: Progress<'_>) -> Result<Input, E
     let total = found.files.iter().map(|file| file.bytes).sum();
     let done = AtomicU64::new(0);
     let outcomes: Vec<Outcome> = (found.files.par_iter())
+        // Each piece of work gets new buffers, so pieces of one file would spend their time allocating.
+        .with_min_len(found.files.len() / (PIECES_PER_THREAD * rayon::current_num_threads()))
         .map_init(Scratch::default, |scratch, file| {
             let outcome = read_file(file, found.basis, &tables, scratch);
             progress(done.fetch_add(file.bytes, Ordering::Relaxed) + file.bytes, total);

@@ -43,6 +43,22 @@ fn rejoin(start: &[u8], rest: Source) -> Source {
     Box::new(Cursor::new(start.to_vec()).chain(rest))
 }
 
+/// Everything up to the end or an error. Unlike `read_to_end`, it does not clear a reused buffer first.
+pub(super) fn read_all(mut source: impl Read, buffer: &mut Vec<u8>) -> (&[u8], io::Result<()>) {
+    const GROWTH_BYTES: usize = 256 << 10;
+    let mut filled = 0;
+    loop {
+        if filled == buffer.len() {
+            buffer.resize(filled + GROWTH_BYTES, 0);
+        }
+        match source.read(&mut buffer[filled..]) {
+            Ok(count @ 1..) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            end => return (&buffer[..filled], end.map(drop)),
+        }
+    }
+}
+
 /// Fails past the limit, where [`Read::take`] would pretend that the input ends.
 pub(super) struct Limited<R> {
     inner: R,

@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 
 use super::key::Key;
-use super::tree::{Record, TextId, Tree, Value};
+use super::record::Record;
+use super::tree::Tree;
+use super::value::Value;
 use crate::model::{Family, Peer, Signature, SignatureId, Tables, Tensors};
 use crate::read::fault::excerpt;
 
@@ -52,7 +54,7 @@ impl<'a> Calls<'a> {
         &self.calls[call as usize]
     }
 
-    pub(super) fn of_entry(&mut self, entry: &Record, is_p2p: bool) -> Result<u32, String> {
+    pub(super) fn of_entry(&mut self, entry: &Record<'_>, is_p2p: bool) -> Result<u32, String> {
         self.take_fingerprint(entry, is_p2p)?;
         if let Some(&call) = self.by_fingerprint.get(self.fingerprint.as_slice()) {
             return Ok(call);
@@ -75,12 +77,15 @@ impl<'a> Calls<'a> {
     }
 
     /// Also checks the type of every part.
-    fn take_fingerprint(&mut self, entry: &Record, is_p2p: bool) -> Result<(), String> {
+    fn take_fingerprint(&mut self, entry: &Record<'_>, is_p2p: bool) -> Result<(), String> {
         let (tree, fingerprint) = (self.tree, &mut self.fingerprint);
         let text_number = |value: Option<Value>, key: Key| match value {
             None => Ok(-1),
-            Some(text @ Value::Text(TextId(id))) if tree.name(text).is_some() => Ok(i64::from(id)),
-            Some(_) => Err(key.expected("text")),
+            Some(text) => tree
+                .name(text)
+                .and(text.text_id())
+                .map(|id| id as i64)
+                .ok_or_else(|| key.expected("text")),
         };
         let list = |key: Key| {
             entry
@@ -114,7 +119,7 @@ impl<'a> Calls<'a> {
     }
 }
 
-fn tensors(tree: &Tree, entry: &Record, (sizes, dtypes): (Key, Key)) -> Tensors {
+fn tensors(tree: &Tree, entry: &Record<'_>, (sizes, dtypes): (Key, Key)) -> Tensors {
     let list = |value: Option<Value>| {
         value.and_then(|list| tree.list(list)).unwrap_or_default().iter().copied()
     };
@@ -126,7 +131,7 @@ fn tensors(tree: &Tree, entry: &Record, (sizes, dtypes): (Key, Key)) -> Tensors 
 /// Splits `nccl:send 0->1` into its back end and a signature without tensors.
 fn parse_title(title: &str, is_p2p: bool) -> Result<(&str, Signature), String> {
     let (backend, rest) = title.rsplit_once(':').unwrap_or(("", title));
-    let (name, peers) = rest.trim().split_once(' ').unwrap_or((rest.trim(), ""));
+    let (name, peers) = rest.trim().split_once(char::is_whitespace).unwrap_or((rest.trim(), ""));
     let mut signature = Signature::named(name);
     let has_direction = matches!(signature.family, Family::Send | Family::Receive);
     if has_direction && !peers.is_empty() {
@@ -137,6 +142,8 @@ fn parse_title(title: &str, is_p2p: bool) -> Result<(&str, Signature), String> {
         });
         signature.peer =
             Some(peer.ok_or_else(|| format!("profiling_name {} names no peer", excerpt(title)))?);
+    } else if is_p2p && !peers.is_empty() {
+        return Err(format!("profiling_name {} is neither a send nor a receive", excerpt(title)));
     } else if has_direction || is_p2p {
         signature.family = Family::Unpaired;
     }

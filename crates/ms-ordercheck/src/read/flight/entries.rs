@@ -3,8 +3,10 @@
 use super::calls::Calls;
 use super::groups::Groups;
 use super::key::Key;
+use super::record::Record;
 use super::sites::Sites;
-use super::tree::{Record, Tree, Value};
+use super::tree::Tree;
+use super::value::Value;
 use crate::model::{Peer, SiteId, Tables};
 
 #[derive(Clone, Copy, Debug)]
@@ -41,20 +43,25 @@ impl<'a, 'b> EntryReader<'a, 'b> {
     }
 
     /// Stops at the first entry that makes no sense: skipping it could hide the fault.
-    pub(super) fn read_all(mut self, top: &Record, entries: &mut Vec<Entry>) -> Result<(), String> {
+    pub(super) fn read_all(
+        mut self,
+        top: &Record<'_>,
+        entries: &mut Vec<Entry>,
+    ) -> Result<(), String> {
         let Some(list) = top.get(Key::Entries) else { return Ok(()) };
         let list = self.tree.list(list).ok_or_else(|| Key::Entries.expected("a list"))?;
+        let mut record = Record::EMPTY;
         for (place, &entry) in (0..).zip(list) {
-            entries.push(
-                self.read(entry, place).map_err(|cause| format!("entries[{place}]: {cause}"))?,
-            );
+            let entry = match self.tree.pairs(entry).and_then(|fields| record.move_to(fields)) {
+                Some(record) => self.read(record, place),
+                None => Err("an entry should be a dictionary of its fields".to_owned()),
+            };
+            entries.push(entry.map_err(|cause| format!("entries[{place}]: {cause}"))?);
         }
         Ok(())
     }
 
-    fn read(&mut self, entry: Value, place: u32) -> Result<Entry, String> {
-        let entry =
-            &self.tree.record(entry).ok_or("an entry should be a dictionary of its fields")?;
+    fn read(&mut self, entry: &Record<'_>, place: u32) -> Result<Entry, String> {
         let (collective_number, p2p_number, has_one_count) =
             match self.count(entry, Key::CollectiveSeqId)? {
                 Some(_) if entry.get(Key::ProfilingName).is_none() => {
@@ -96,31 +103,31 @@ impl<'a, 'b> EntryReader<'a, 'b> {
         })
     }
 
-    fn group(&mut self, entry: &Record, is_version_1: bool) -> Result<u32, String> {
+    fn group(&mut self, entry: &Record<'_>, is_version_1: bool) -> Result<u32, String> {
         let pg_id = self.count(entry, Key::PgId)?;
         match (entry.get(Key::ProcessGroup).map(|pair| self.tree.list(pair)), pg_id) {
             (Some(Some([name, rest @ ..])), _) => {
                 self.groups.of_entry(*name, rest.first().copied(), pg_id)
             }
             (None, Some(id)) if is_version_1 => {
-                self.groups.of_entry(Value::Int(id.into()), None, pg_id)
+                self.groups.of_entry(Value::int(id.into()), None, pg_id)
             }
             _ => Err(Key::ProcessGroup.expected("a name and a description")),
         }
     }
 
-    #[inline]
-    fn count(&self, entry: &Record, key: Key) -> Result<Option<u32>, String> {
+    #[inline(always)]
+    fn count(&self, entry: &Record<'_>, key: Key) -> Result<Option<u32>, String> {
         let Some(value) = entry.get(key) else { return Ok(None) };
         let count = self.tree.int(value).and_then(|number| u32::try_from(number).ok());
         count.map(Some).ok_or_else(|| key.expected("a whole number below 2^32"))
     }
 }
 
-fn flag(entry: &Record, key: Key) -> Result<bool, String> {
+fn flag(entry: &Record<'_>, key: Key) -> Result<bool, String> {
     match entry.get(key) {
-        None | Some(Value::Bool(false) | Value::Int(0)) => Ok(false),
-        Some(Value::Bool(true) | Value::Int(1)) => Ok(true),
+        None | Some(Value::FALSE) => Ok(false),
+        Some(Value::TRUE) => Ok(true),
         Some(_) => Err(key.expected("true or false")),
     }
 }

@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 
 use super::key::Key;
-use super::tree::{Record, Tree, Value};
+use super::record::Record;
+use super::tree::Tree;
+use super::value::Value;
 use crate::model::{Counter, GroupView, Members, Rank, Tables};
 use crate::read::fault::excerpt;
 use crate::read::members::parse_members;
@@ -28,7 +30,7 @@ pub(super) struct Groups<'a> {
 impl<'a> Groups<'a> {
     pub(super) fn declared(
         tree: &'a Tree,
-        top: &Record,
+        top: &Record<'_>,
         rank: Rank,
         tables: &Tables,
     ) -> Result<Self, String> {
@@ -88,9 +90,19 @@ impl<'a> Groups<'a> {
         description: Option<Value>,
         pg_id: Option<u32>,
     ) -> Result<u32, String> {
-        if let Some(&group) = self.by_value.get(&name) {
-            return Ok(group);
+        match self.by_value.get(&name) {
+            Some(&group) => Ok(group),
+            None => self.first_use(name, description, pg_id),
         }
+    }
+
+    #[cold]
+    fn first_use(
+        &mut self,
+        name: Value,
+        description: Option<Value>,
+        pg_id: Option<u32>,
+    ) -> Result<u32, String> {
         let text = group_name(self.tree, name)
             .ok_or_else(|| Key::ProcessGroup.expected("a name and a description"))?;
         let declared =
@@ -155,7 +167,7 @@ impl<'a> Groups<'a> {
 }
 
 /// Sorted by id.
-pub(super) fn counters(tree: &Tree, top: &Record) -> Result<Vec<Counter>, String> {
+pub(super) fn counters(tree: &Tree, top: &Record<'_>) -> Result<Vec<Counter>, String> {
     let counter = |&[id, item]: &[Value; 2]| {
         let item = tree.record(item)?;
         // Some releases hold "none" in an unsigned number, which comes out too large to be a count.
@@ -183,15 +195,12 @@ pub(super) fn counter_of(view: &GroupView, counters: &[Counter]) -> Option<Count
         .map(|place| counters[place])
 }
 
-fn items<'a>(tree: &'a Tree, top: &Record, key: Key) -> Result<&'a [[Value; 2]], String> {
+fn items<'a>(tree: &'a Tree, top: &Record<'_>, key: Key) -> Result<&'a [[Value; 2]], String> {
     let Some(value) = top.get(key) else { return Ok(&[]) };
     let items = tree.pairs(value).filter(|items| items.len() <= MAX_GROUPS);
     items.ok_or_else(|| key.expected(&format!("a dictionary of at most {MAX_GROUPS} groups")))
 }
 
 fn group_name(tree: &Tree, name: Value) -> Option<String> {
-    match name {
-        Value::Int(number) => Some(number.to_string()),
-        _ => tree.name(name).map(str::to_owned),
-    }
+    name.as_int().map(|number| number.to_string()).or_else(|| tree.name(name).map(str::to_owned))
 }

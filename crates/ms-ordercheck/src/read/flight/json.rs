@@ -5,13 +5,15 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::Parsed;
-use super::tree::{MAX_VALUES, TooLarge, Tree, Value};
+use super::tree::{MAX_VALUES, TooLarge, Tree};
+use super::value::Value;
 use crate::read::fault::Fault;
 
 /// The top level and the values in it are useful in part; anything deeper, such as an entry, is not.
 const DEPTH_OF_PARTIAL_VALUES: usize = 1;
 
 pub(super) fn parse(bytes: &[u8], tree: &mut Tree) -> Parsed {
+    tree.reset(bytes.len());
     let mut stack = Vec::new();
     // serde_json refuses nesting beyond 128 levels, which bounds the recursion here.
     let mut parser = serde_json::Deserializer::from_slice(bytes);
@@ -22,7 +24,7 @@ pub(super) fn parse(bytes: &[u8], tree: &mut Tree) -> Parsed {
         true => Fault::truncated(format!("the JSON breaks off after {} bytes", bytes.len())),
         false => Fault::unreadable(format!("the JSON is damaged: {error}")),
     });
-    Parsed { root: stack.pop().unwrap_or(Value::None), fault }
+    Parsed { root: stack.pop().unwrap_or(Value::NONE), fault }
 }
 
 /// Pushes the value that it reads onto the stack.
@@ -47,7 +49,7 @@ impl Builder<'_> {
 
     fn container<E: de::Error>(
         mut self,
-        kind: fn(u32) -> Value,
+        kind: fn(usize) -> Value,
         mut read_item: impl FnMut(&mut Self) -> Result<bool, E>,
     ) -> Result<(), E> {
         let base = self.stack.len();
@@ -81,23 +83,23 @@ impl<'de> Visitor<'de> for Builder<'_> {
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
-        self.push(Value::None)
+        self.push(Value::NONE)
     }
 
     fn visit_bool<E: de::Error>(self, value: bool) -> Result<(), E> {
-        self.push(Value::Bool(value))
+        self.push(if value { Value::TRUE } else { Value::FALSE })
     }
 
     fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
-        self.push(Value::Int(value))
+        self.push(Value::int(value))
     }
 
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
-        self.push(i64::try_from(value).map_or(Value::Other, Value::Int))
+        self.push(i64::try_from(value).map_or(Value::OTHER, Value::int))
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
-        self.push(Value::from_float(value))
+        self.push(Value::float(value))
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
@@ -107,11 +109,11 @@ impl<'de> Visitor<'de> for Builder<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        self.container(Value::List, |this| Ok(items.next_element_seed(this.child())?.is_some()))
+        self.container(Value::list, |this| Ok(items.next_element_seed(this.child())?.is_some()))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        self.container(Value::Dict, |this| match items.next_key_seed(this.child())? {
+        self.container(Value::dict, |this| match items.next_key_seed(this.child())? {
             Some(()) => items.next_value_seed(this.child()).map(|()| true),
             None => Ok(false),
         })

@@ -8,11 +8,14 @@ mod entries;
 mod groups;
 mod json;
 mod key;
+mod opcode;
 mod operations;
 mod pickle;
 mod producer;
+mod record;
 mod sites;
 mod tree;
+mod value;
 
 #[cfg(test)]
 mod tests;
@@ -24,9 +27,11 @@ use self::entries::{Entry, EntryReader};
 use self::groups::Groups;
 use self::key::Key;
 use self::producer::Producer;
-use self::tree::{Record, Tree, Value};
+use self::record::Record;
+use self::tree::Tree;
+use self::value::Value;
 use super::fault::{Fault, Outcome};
-use super::open::Limited;
+use super::open::{Limited, read_all};
 use crate::model::{Tables, Timeline};
 
 /// A dump is held whole. The default ring of 2,000 entries takes a few MiB at most.
@@ -35,9 +40,9 @@ const MAX_DUMP_BYTES: u64 = 512 << 20;
 /// Kept from file to file, so that a thread allocates for its first dump only.
 #[derive(Default)]
 pub(super) struct Scratch {
-    bytes: Vec<u8>,
+    buffer: Vec<u8>,
     tree: Tree,
-    machine: pickle::Machine,
+    slots: pickle::Slots,
     entries: Vec<Entry>,
 }
 
@@ -48,7 +53,7 @@ struct Parsed {
 }
 
 pub(super) fn is_pickle(bytes: &[u8]) -> bool {
-    bytes.first() == Some(&pickle::PROTO)
+    bytes.first() == Some(&opcode::PROTO)
 }
 
 pub(super) fn is_json(bytes: &[u8]) -> bool {
@@ -61,17 +66,16 @@ pub(super) fn read(
     tables: &Tables,
     scratch: &mut Scratch,
 ) -> Outcome {
-    let Scratch { bytes, tree, machine, entries } = scratch;
-    bytes.clear();
-    let early_end = match Limited::new(source, MAX_DUMP_BYTES).read_to_end(bytes) {
-        Ok(_) => None,
+    let Scratch { buffer, tree, slots, entries } = scratch;
+    let (bytes, result) = read_all(Limited::new(source, MAX_DUMP_BYTES), buffer);
+    let early_end = match result {
+        Ok(()) => None,
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Some(Fault::from(error)),
         Err(error) => return Outcome::nothing(error.into()),
     };
 
-    tree.reset(bytes.len());
     let Parsed { root, fault } = if is_pickle(bytes) {
-        machine.run(bytes, tree)
+        pickle::parse(bytes, tree, slots)
     } else if is_json(bytes) {
         json::parse(bytes, tree)
     } else if bytes.trim_ascii().is_empty() {
@@ -98,9 +102,9 @@ pub(super) fn read(
 }
 
 /// JSON leaves out an empty `entries`, which must not be confused with entries under a damaged key.
-fn looks_whole(tree: &Tree, root: Value, top: &Record) -> bool {
+fn looks_whole(tree: &Tree, root: Value, top: &Record<'_>) -> bool {
     let has_some_list =
-        || tree.pairs(root).into_iter().flatten().any(|[_, value]| matches!(value, Value::List(_)));
+        || tree.pairs(root).into_iter().flatten().any(|[_, value]| value.list_id().is_some());
     let is_idle = || top.get(Key::PgConfig).is_some() && !has_some_list();
     top.get(Key::Version).is_some() && (top.get(Key::Entries).is_some() || is_idle())
 }
@@ -108,7 +112,7 @@ fn looks_whole(tree: &Tree, root: Value, top: &Record) -> bool {
 /// Fills the timeline with everything before the first thing that makes no sense.
 fn interpret(
     tree: &Tree,
-    top: &Record,
+    top: &Record<'_>,
     is_whole: bool,
     tables: &Tables,
     entries: &mut Vec<Entry>,

@@ -2,210 +2,194 @@
 
 use super::Parsed;
 use super::key::Key;
-use super::tree::{MAX_VALUES, TextId, TooLarge, Tree, Value};
+use super::opcode::*;
+use super::tree::{TooLarge, Tree};
+use super::value::Value;
 use crate::read::fault::Fault;
 
-/// torch puts all entries on the stack at once, so this is also the largest ring.
-const MAX_STACK: usize = 1 << 22;
-const MAX_NESTING: usize = 1 << 10;
+/// For the stack and for the memo. A ring of 100,000 entries needs a tenth of it.
+const MAX_SLOTS: usize = 1 << 24;
+const FIRST_SLOTS: usize = 1 << 14;
+const MAX_NESTING: usize = 256;
 /// Writers number the memo from 0 or 1 without holes, so a far higher index is damage.
 const MAX_MEMO_HOLES: usize = 256;
 
-pub(super) const PROTO: u8 = 0x80;
-const FRAME: u8 = 0x95;
-const STOP: u8 = b'.';
-const MARK: u8 = b'(';
-const POP: u8 = b'0';
-const POP_MARK: u8 = b'1';
-const DUP: u8 = b'2';
-const NONE: u8 = b'N';
-const NEWTRUE: u8 = 0x88;
-const NEWFALSE: u8 = 0x89;
-const BININT: u8 = b'J';
-const BININT1: u8 = b'K';
-const BININT2: u8 = b'M';
-const LONG1: u8 = 0x8a;
-const LONG4: u8 = 0x8b;
-const BINFLOAT: u8 = b'G';
-const SHORT_BINUNICODE: u8 = 0x8c;
-const BINUNICODE: u8 = b'X';
-const BINUNICODE8: u8 = 0x8d;
-const SHORT_BINSTRING: u8 = b'U';
-const BINSTRING: u8 = b'T';
-const SHORT_BINBYTES: u8 = b'C';
-const BINBYTES: u8 = b'B';
-const BINBYTES8: u8 = 0x8e;
-const BYTEARRAY8: u8 = 0x96;
-const EMPTY_LIST: u8 = b']';
-const LIST: u8 = b'l';
-const APPEND: u8 = b'a';
-const APPENDS: u8 = b'e';
-const EMPTY_TUPLE: u8 = b')';
-const TUPLE: u8 = b't';
-const TUPLE1: u8 = 0x85;
-const TUPLE3: u8 = 0x87;
-const EMPTY_SET: u8 = 0x8f;
-const ADDITEMS: u8 = 0x90;
-const FROZENSET: u8 = 0x91;
-const EMPTY_DICT: u8 = b'}';
-const DICT: u8 = b'd';
-const SETITEM: u8 = b's';
-const SETITEMS: u8 = b'u';
-const BINPUT: u8 = b'q';
-const LONG_BINPUT: u8 = b'r';
-const MEMOIZE: u8 = 0x94;
-const BINGET: u8 = b'h';
-const LONG_BINGET: u8 = b'j';
+/// Room for the machine. It does not grow during a run, which lets the machine's state stay in registers.
+#[derive(Default)]
+pub(super) struct Slots {
+    stack: Vec<Value>,
+    memo: Vec<Value>,
+}
 
-const OBJECT_OPCODES: [(u8, &str); 13] = [
-    (b'c', "GLOBAL"),
-    (0x93, "STACK_GLOBAL"),
-    (b'R', "REDUCE"),
-    (b'b', "BUILD"),
-    (b'i', "INST"),
-    (b'o', "OBJ"),
-    (0x81, "NEWOBJ"),
-    (0x92, "NEWOBJ_EX"),
-    (b'P', "PERSID"),
-    (b'Q', "BINPERSID"),
-    (0x82, "EXT1"),
-    (0x83, "EXT2"),
-    (0x84, "EXT4"),
-];
+pub(super) fn parse(bytes: &[u8], tree: &mut Tree, slots: &mut Slots) -> Parsed {
+    let mut room = slots.stack.len().max(FIRST_SLOTS);
+    loop {
+        slots.stack.resize(room, Value::NONE);
+        slots.memo.resize(room, Value::NONE);
+        tree.reset(bytes.len());
+        let mut marks = [0; MAX_NESTING];
+        let End { halt, offset, height, depth } = run(bytes, tree, slots, &mut marks);
+        match (halt, &slots.stack[..height], &marks[..depth]) {
+            (Halt::OutOfSlots, ..) if room < MAX_SLOTS => room *= 4,
+            (Halt::Stop, &[root], []) if bytes[offset + 1..].trim_ascii().is_empty() => {
+                return Parsed { root, fault: None };
+            }
+            (_, stack, marks) => {
+                let root = salvage(stack, marks, tree).unwrap_or(Value::NONE);
+                return Parsed { root, fault: Some(halt.fault(bytes, offset)) };
+            }
+        }
+    }
+}
 
+#[derive(Clone, Copy)]
 enum Halt {
+    Stop,
     Cut,
-    Opcode(u8),
-    Damaged(&'static str),
+    OutOfSlots,
+    TooLarge,
+    TooDeep,
+    UnknownOpcode,
+    UnknownProtocol,
+    MissingValue,
+    WrongContainer,
+    BadMemoIndex,
 }
 
 impl From<TooLarge> for Halt {
     fn from(_: TooLarge) -> Self {
-        Self::Damaged(TooLarge::CAUSE)
+        Self::TooLarge
     }
 }
 
 impl Halt {
-    fn into_fault(self, offset: usize, length: usize) -> Fault {
+    fn fault(self, bytes: &[u8], offset: usize) -> Fault {
         let cause = match self {
             Self::Cut => {
-                return Fault::truncated(format!("the pickle breaks off after {length} bytes"));
+                return Fault::truncated(format!(
+                    "the pickle breaks off after {} bytes",
+                    bytes.len()
+                ));
             }
-            Self::Damaged(cause) => format!("the pickle is damaged: {cause}"),
-            Self::Opcode(opcode) => match OBJECT_OPCODES.iter().find(|(known, _)| *known == opcode)
-            {
-                Some((_, name)) => format!(
-                    "refused the pickle opcode {name}, which can run code; a dump is plain data"
-                ),
-                None => format!("the pickle is damaged: {opcode:#04x} is no plain-data opcode"),
-            },
+            Self::UnknownOpcode => {
+                match OBJECT_OPCODES.iter().find(|(opcode, _)| bytes.get(offset) == Some(opcode)) {
+                    Some((_, name)) => &format!(
+                        "its opcode {name} can run code and is refused; a dump is plain data"
+                    ),
+                    None => "this is no plain-data opcode",
+                }
+            }
+            Self::Stop => "it stops before its end",
+            Self::OutOfSlots | Self::TooLarge => TooLarge::CAUSE,
+            Self::TooDeep => "it is nested too deeply",
+            Self::UnknownProtocol => "its protocol is not 2 to 5",
+            Self::MissingValue => "an opcode lacks its values",
+            Self::WrongContainer => "items do not fit their container",
+            Self::BadMemoIndex => "a memo index is out of range",
         };
-        Fault::unreadable(format!("byte {offset}: {cause}"))
+        Fault::unreadable(format!("byte {offset} of the pickle: {cause}"))
     }
 }
 
-const MISSING_VALUE: Halt = Halt::Damaged("an opcode lacks its values");
-
-/// The bytes that are still to be read.
-struct Input<'a>(&'a [u8]);
-
-impl<'a> Input<'a> {
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], Halt> {
-        let (first, rest) = self.0.split_first_chunk().ok_or(Halt::Cut)?;
-        self.0 = rest;
-        Ok(*first)
-    }
-
-    fn unsigned<const N: usize>(&mut self) -> Result<usize, Halt> {
-        let mut bytes = [0; 8];
-        bytes[..N].copy_from_slice(&self.array::<N>()?);
-        Ok(usize::try_from(u64::from_le_bytes(bytes)).unwrap_or(usize::MAX))
-    }
-
-    /// Bytes after their count of `N` bytes.
-    fn counted<const N: usize>(&mut self) -> Result<&'a [u8], Halt> {
-        let count = self.unsigned::<N>()?;
-        self.0.split_off(..count).ok_or(Halt::Cut)
-    }
+struct End {
+    halt: Halt,
+    /// Of the opcode that halted.
+    offset: usize,
+    height: usize,
+    depth: usize,
 }
 
-#[derive(Default)]
-pub(super) struct Machine {
-    stack: Vec<Value>,
-    /// Heights of the stack at which open containers begin.
-    marks: Vec<usize>,
-    memo: Vec<Option<Value>>,
-    memo_writes: usize,
-}
-
-impl Machine {
-    pub(super) fn run(&mut self, bytes: &[u8], tree: &mut Tree) -> Parsed {
-        self.stack.clear();
-        self.marks.clear();
-        self.memo.clear();
-        self.memo_writes = 0;
-        match self.run_to_stop(bytes, tree) {
-            Ok(root) => Parsed { root, fault: None },
-            Err((halt, offset)) => {
-                let root = self.salvage(tree).unwrap_or(Value::None);
-                Parsed { root, fault: Some(halt.into_fault(offset, bytes.len())) }
-            }
-        }
-    }
-
-    fn run_to_stop(&mut self, bytes: &[u8], tree: &mut Tree) -> Result<Value, (Halt, usize)> {
-        let mut input = Input(bytes);
-        loop {
-            let left = input.0.len();
-            let halt = match self.step(&mut input, tree) {
-                Ok(()) => continue,
-                Err(Halt::Opcode(STOP)) => match self.stack[..] {
-                    [root] if self.marks.is_empty() && input.0.trim_ascii().is_empty() => {
-                        return Ok(root);
-                    }
-                    _ => Halt::Damaged("it stops before its end"),
-                },
-                Err(halt) => halt,
+fn run(bytes: &[u8], tree: &mut Tree, slots: &mut Slots, marks: &mut [usize; MAX_NESTING]) -> End {
+    let Slots { stack, memo } = slots;
+    let mut machine = Machine {
+        input: bytes,
+        stack,
+        height: 0,
+        marks,
+        depth: 0,
+        memo,
+        memo_len: 0,
+        memo_holes: 0,
+    };
+    loop {
+        machine.push_recalled();
+        let left = machine.input.len();
+        if let Err(halt) = machine.step(tree) {
+            return End {
+                halt,
+                offset: bytes.len() - left,
+                height: machine.height,
+                depth: machine.depth,
             };
-            return Err((halt, bytes.len() - left));
+        }
+    }
+}
+
+struct Machine<'a> {
+    input: &'a [u8],
+    stack: &'a mut [Value],
+    height: usize,
+    /// Heights of the stack at which the open containers begin.
+    marks: &'a mut [usize; MAX_NESTING],
+    depth: usize,
+    memo: &'a mut [Value],
+    memo_len: usize,
+    memo_holes: usize,
+}
+
+// One call that is not inlined would move the whole machine from registers to memory.
+impl<'a> Machine<'a> {
+    /// Half of a dump's opcodes fetch a key or a frame; a plain loop spares them the dispatch in `step`.
+    #[inline(always)]
+    fn push_recalled(&mut self) {
+        while let [BINGET, index, rest @ ..] = self.input
+            && let Ok(value) = self.recall(usize::from(*index))
+            && self.push(value).is_ok()
+        {
+            self.input = rest;
         }
     }
 
-    // Inlined so that the loop above keeps its state in registers.
     #[inline(always)]
-    fn step(&mut self, input: &mut Input<'_>, tree: &mut Tree) -> Result<(), Halt> {
-        let [opcode] = input.array()?;
+    fn step(&mut self, tree: &mut Tree) -> Result<(), Halt> {
+        let [opcode] = self.array()?;
         let value = match opcode {
-            BINGET => self.recall(input.unsigned::<1>()?)?,
-            LONG_BINGET => self.recall(input.unsigned::<4>()?)?,
-            BINPUT => return self.remember(input.unsigned::<1>()?),
-            LONG_BINPUT => return self.remember(input.unsigned::<4>()?),
-            MEMOIZE => return self.remember(self.memo.len()),
+            BINGET => self.unsigned::<1>().and_then(|index| self.recall(index))?,
+            LONG_BINGET => self.unsigned::<4>().and_then(|index| self.recall(index))?,
+            BINPUT | LONG_BINPUT | MEMOIZE => {
+                let index = match opcode {
+                    LONG_BINPUT => self.unsigned::<4>()?,
+                    BINPUT => self.unsigned::<1>()?,
+                    _ => self.memo_len,
+                };
+                return self.remember(index);
+            }
 
-            NONE => Value::None,
-            NEWTRUE => Value::Bool(true),
-            NEWFALSE => Value::Bool(false),
-            BININT1 => Value::Int(u8::from_le_bytes(input.array()?).into()),
-            BININT2 => Value::Int(u16::from_le_bytes(input.array()?).into()),
-            BININT => Value::Int(i32::from_le_bytes(input.array()?).into()),
-            LONG1 => long(input.counted::<1>()?),
-            LONG4 => long(input.counted::<4>()?),
-            BINFLOAT => Value::from_float(f64::from_be_bytes(input.array()?)),
+            NONE => Value::NONE,
+            NEWTRUE => Value::TRUE,
+            NEWFALSE => Value::FALSE,
+            BININT1 => Value::int(u8::from_le_bytes(self.array()?).into()),
+            BININT2 => Value::int(u16::from_le_bytes(self.array()?).into()),
+            BININT => Value::int(i32::from_le_bytes(self.array()?).into()),
+            LONG1 => long(self.counted::<1>()?),
+            LONG4 => long(self.counted::<4>()?),
+            BINFLOAT => Value::float(f64::from_be_bytes(self.array()?)),
             SHORT_BINUNICODE | SHORT_BINSTRING | SHORT_BINBYTES => {
-                tree.add_text(input.counted::<1>()?)?
+                tree.add_text(self.counted::<1>()?)?
             }
-            BINUNICODE | BINSTRING | BINBYTES => tree.add_text(input.counted::<4>()?)?,
-            BINUNICODE8 | BINBYTES8 | BYTEARRAY8 => tree.add_text(input.counted::<8>()?)?,
+            BINUNICODE | BINSTRING | BINBYTES => tree.add_text(self.counted::<4>()?)?,
+            BINUNICODE8 | BINBYTES8 | BYTEARRAY8 => tree.add_text(self.counted::<8>()?)?,
 
-            EMPTY_LIST | EMPTY_TUPLE | EMPTY_SET => Value::List(tree.add_container(&[])?),
-            EMPTY_DICT => Value::Dict(tree.add_container(&[])?),
-            TUPLE1..=TUPLE3 => {
-                Value::List(self.collect(self.below_top(usize::from(opcode - TUPLE1) + 1)?, tree)?)
-            }
-            TUPLE | LIST | FROZENSET | DICT => {
-                let start = self.pop_mark()?;
-                let container = self.collect(start, tree)?;
-                if opcode == DICT { Value::Dict(container) } else { Value::List(container) }
+            EMPTY_LIST | EMPTY_TUPLE | EMPTY_SET => Value::list(tree.add_container(&[])?),
+            EMPTY_DICT => Value::dict(tree.add_container(&[])?),
+            TUPLE1..=TUPLE3 | TUPLE | LIST | FROZENSET | DICT => {
+                let start = match opcode {
+                    TUPLE1..=TUPLE3 => self.below_top(usize::from(opcode - TUPLE1) + 1)?,
+                    _ => self.pop_mark()?,
+                };
+                let container = tree.add_container(&self.stack[start..self.height])?;
+                self.height = start;
+                if opcode == DICT { Value::dict(container) } else { Value::list(container) }
             }
             APPEND => return self.fill(self.below_top(1)?, false, tree),
             SETITEM => return self.fill(self.below_top(2)?, true, tree),
@@ -214,119 +198,148 @@ impl Machine {
                 return self.fill(start, opcode == SETITEMS, tree);
             }
 
-            MARK if self.marks.len() == MAX_NESTING => {
-                return Err(Halt::Damaged("it is nested too deeply"));
-            }
             MARK => {
-                self.marks.push(self.stack.len());
+                *self.marks.get_mut(self.depth).ok_or(Halt::TooDeep)? = self.height;
+                self.depth += 1;
                 return Ok(());
             }
             POP | POP_MARK => {
-                let height = if opcode == POP { self.below_top(1)? } else { self.pop_mark()? };
-                self.stack.truncate(height);
+                self.height = if opcode == POP { self.below_top(1)? } else { self.pop_mark()? };
                 return Ok(());
             }
-            DUP => *self.stack.last().ok_or(MISSING_VALUE)?,
+            DUP => self.top()?,
             PROTO => {
-                return match input.array()? {
-                    [2..=5] => Ok(()),
-                    _ => Err(Halt::Damaged("its protocol is not 2 to 5")),
+                return if matches!(self.array()?, [2..=5]) {
+                    Ok(())
+                } else {
+                    Err(Halt::UnknownProtocol)
                 };
             }
-            FRAME => return input.array::<8>().map(drop),
-            _ => return Err(Halt::Opcode(opcode)),
+            FRAME => return self.array::<8>().map(drop),
+            STOP => return Err(Halt::Stop),
+            _ => return Err(Halt::UnknownOpcode),
         };
-        if self.stack.len() == MAX_STACK {
-            return Err(TooLarge.into());
-        }
-        self.stack.push(value);
+        self.push(value)
+    }
+
+    #[inline(always)]
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], Halt> {
+        let (first, rest) = self.input.split_first_chunk().ok_or(Halt::Cut)?;
+        self.input = rest;
+        Ok(*first)
+    }
+
+    #[inline(always)]
+    fn unsigned<const N: usize>(&mut self) -> Result<usize, Halt> {
+        let mut bytes = [0; 8];
+        bytes[..N].copy_from_slice(&self.array::<N>()?);
+        Ok(usize::try_from(u64::from_le_bytes(bytes)).unwrap_or(usize::MAX))
+    }
+
+    /// Bytes after their count of `N` bytes.
+    #[inline(always)]
+    fn counted<const N: usize>(&mut self) -> Result<&'a [u8], Halt> {
+        let count = self.unsigned::<N>()?;
+        let (first, rest) = self.input.split_at_checked(count).ok_or(Halt::Cut)?;
+        self.input = rest;
+        Ok(first)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, value: Value) -> Result<(), Halt> {
+        *self.stack.get_mut(self.height).ok_or(Halt::OutOfSlots)? = value;
+        self.height += 1;
         Ok(())
     }
 
+    #[inline(always)]
+    fn top(&self) -> Result<Value, Halt> {
+        self.stack.get(self.height.wrapping_sub(1)).copied().ok_or(Halt::MissingValue)
+    }
+
+    #[inline(always)]
     fn recall(&self, index: usize) -> Result<Value, Halt> {
-        self.memo
-            .get(index)
-            .copied()
-            .flatten()
-            .ok_or(Halt::Damaged("it refers to a value that was never stored"))
+        match self.memo.get(index) {
+            Some(&value) if index < self.memo_len && value != Value::UNSET => Ok(value),
+            _ => Err(Halt::BadMemoIndex),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn remember(&mut self, index: usize) -> Result<(), Halt> {
-        let value = Some(*self.stack.last().ok_or(MISSING_VALUE)?);
-        self.memo_writes += 1;
-        if let Some(place) = self.memo.get_mut(index) {
-            *place = value;
-        } else if index < MAX_VALUES.min(self.memo_writes + MAX_MEMO_HOLES) {
-            self.memo.resize(index, None);
-            self.memo.push(value);
-        } else {
-            return Err(Halt::Damaged("a memo index is out of range"));
+        if index > self.memo_len {
+            self.memo_holes = self.memo_holes.saturating_add(index - self.memo_len);
+            if self.memo_holes > MAX_MEMO_HOLES {
+                return Err(Halt::BadMemoIndex);
+            }
+            self.memo.get_mut(self.memo_len..index).ok_or(Halt::OutOfSlots)?.fill(Value::UNSET);
         }
+        *self.memo.get_mut(index).ok_or(Halt::OutOfSlots)? = self.top()?;
+        self.memo_len = self.memo_len.max(index + 1);
         Ok(())
     }
 
+    #[inline(always)]
     fn pop_mark(&mut self) -> Result<usize, Halt> {
-        self.marks.pop().ok_or(MISSING_VALUE)
+        self.depth = self.depth.checked_sub(1).ok_or(Halt::MissingValue)?;
+        Ok(self.marks[self.depth])
     }
 
     /// Where the top `count` values start. No opcode may reach under a mark, so marks stay within the stack.
+    #[inline(always)]
     fn below_top(&self, count: usize) -> Result<usize, Halt> {
-        let floor = self.marks.last().copied().unwrap_or(0);
-        self.stack.len().checked_sub(count).filter(|&start| start >= floor).ok_or(MISSING_VALUE)
-    }
-
-    fn collect(&mut self, start: usize, tree: &mut Tree) -> Result<u32, Halt> {
-        let container = tree.add_container(&self.stack[start..])?;
-        self.stack.truncate(start);
-        Ok(container)
+        let floor = self.marks[..self.depth].last().copied().unwrap_or(0);
+        if self.height >= floor + count { Ok(self.height - count) } else { Err(Halt::MissingValue) }
     }
 
     /// Moves the values from `start` on into the container under them.
-    #[inline]
+    #[inline(always)]
     fn fill(&mut self, start: usize, as_pairs: bool, tree: &mut Tree) -> Result<(), Halt> {
-        match self.stack.split_at(start) {
-            ([.., Value::List(list)], items) if !as_pairs => tree.append(*list, items)?,
-            ([.., Value::Dict(dict)], items) if as_pairs && items.len() % 2 == 0 => {
-                tree.append(*dict, items)?
-            }
-            _ => return Err(Halt::Damaged("items do not fit their container")),
-        }
-        self.stack.truncate(start);
-        Ok(())
-    }
-
-    /// After a halt, the top-level items and the entries still lie on the stack, each run above its mark.
-    fn salvage(&self, tree: &mut Tree) -> Option<Value> {
-        let &root @ Value::Dict(top) = self.stack.first()? else { return None };
-        let above_mark = |level: usize| match self.marks.get(level) {
-            Some(&start) => {
-                &self.stack[start..self.marks.get(level + 1).copied().unwrap_or(self.stack.len())]
-            }
-            None => &[],
+        let ([.., target], items) = self.stack[..self.height].split_at(start) else {
+            return Err(Halt::MissingValue);
         };
-        if let [.., key, Value::List(entries)] = *above_mark(0)
-            && key == Value::Text(TextId(Key::Entries as u32))
-        {
-            // An entry gets all its fields in one step, so one that has any is whole.
-            let is_whole =
-                |entry: &&Value| tree.pairs(**entry).is_some_and(|fields| !fields.is_empty());
-            let whole = above_mark(1).iter().take_while(is_whole).count();
-            tree.append(entries, &above_mark(1)[..whole]).ok()?;
-        }
-        tree.append(top, above_mark(0).as_chunks::<2>().0.as_flattened()).ok()?;
-        Some(root)
+        let container = if as_pairs {
+            target.dict_id().filter(|_| items.len().is_multiple_of(2))
+        } else {
+            target.list_id()
+        };
+        tree.append(container.ok_or(Halt::WrongContainer)?, items)?;
+        self.height = start;
+        Ok(())
     }
 }
 
+/// After a halt, the top-level items and the entries still lie on the stack, each run above its mark.
+fn salvage(stack: &[Value], marks: &[usize], tree: &mut Tree) -> Option<Value> {
+    let root = *stack.first()?;
+    let top = root.dict_id()?;
+    let above_mark = |level: usize| match marks.get(level) {
+        Some(&start) => &stack[start..marks.get(level + 1).copied().unwrap_or(stack.len())],
+        None => &[],
+    };
+    if let [.., key, entries] = *above_mark(0)
+        && key == Value::key(Key::Entries)
+        && let Some(entries) = entries.list_id()
+    {
+        // An entry gets all its fields in one step, so one that has any is whole.
+        let is_whole =
+            |entry: &&Value| tree.pairs(**entry).is_some_and(|fields| !fields.is_empty());
+        let whole = above_mark(1).iter().take_while(is_whole).count();
+        tree.append(entries, &above_mark(1)[..whole]).ok()?;
+    }
+    tree.append(top, above_mark(0).as_chunks::<2>().0.as_flattened()).ok()?;
+    Some(root)
+}
+
 /// A little-endian two's complement number of any length.
+#[inline]
 fn long(bytes: &[u8]) -> Value {
     if let Ok(bytes) = bytes.try_into() {
-        return Value::Int(i64::from_le_bytes(bytes));
+        return Value::int(i64::from_le_bytes(bytes));
     }
     let is_negative = bytes.last().is_some_and(|&top| top >= 0x80);
     let mut wide = [if is_negative { 0xff } else { 0 }; 8];
     wide.get_mut(..bytes.len())
         .map(|low| low.copy_from_slice(bytes))
-        .map_or(Value::Other, |()| Value::Int(i64::from_le_bytes(wide)))
+        .map_or(Value::OTHER, |()| Value::int(i64::from_le_bytes(wide)))
 }

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 
 use super::key::Key;
-use super::tree::{TextId, Tree, Value};
+use super::tree::Tree;
+use super::value::Value;
 use crate::model::{SiteId, Tables};
 
 /// The user's code is never this far from the call, and a list shared by all entries stays cheap.
@@ -47,10 +48,8 @@ impl<'a> Sites<'a> {
     }
 
     fn owner(&mut self, frame: Value) -> Option<Owner> {
-        let file @ Value::Text(TextId(id)) = self.tree.early_field(frame, Key::Filename)? else {
-            return None;
-        };
-        let id = id as usize;
+        let file = self.tree.early_field(frame, Key::Filename)?;
+        let id = file.text_id()?;
         if self.owners.len() <= id {
             self.owners.resize(id + 1, None);
         }

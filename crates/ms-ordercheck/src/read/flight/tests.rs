@@ -274,6 +274,7 @@ fn an_entry_that_makes_no_sense_stops_the_file() {
         (with(good(1), "input_sizes", json!([["x"]])), "input_sizes"),
         (with(good(1), "collective_seq_id", json!(1)), "should be above 1"),
         (entry("nccl:send 0->3", [1, 1, 1], "completed"), "peer 3"),
+        (entry("nccl:sXnd 0->1", [1, 1, 1], "completed"), "neither a send"),
     ] {
         let read = Read::of(&pickled(&dump(&[good(0), bad, good(2)], [3, 3])));
         assert!(read.cause().contains(word), "{}", read.cause());
@@ -322,6 +323,14 @@ fn opcodes_that_run_code_are_refused() {
     let read = Read::of(b"\x80\x02cbuiltins\nprint\n)R.");
     assert!(read.cause().contains("GLOBAL") && read.job.timelines.is_empty());
     assert!(Read::of(b"\x80\x02}r\xff\xff\xff\x7f.").cause().contains("memo index"));
+}
+
+#[test]
+fn a_ring_may_outgrow_the_first_stack() {
+    let entries: Vec<Json> =
+        (1..=20_000).map(|n| json!({"seq_id": n, "pg_id": 0, "state": "started"})).collect();
+    let read = Read::of(&pickled(&json!({"version": "1.1", "entries": entries})));
+    assert_eq!((read.steps().len(), read.fault.is_none()), (20_000, true));
 }
 
 #[test]

@@ -6,6 +6,8 @@ use std::cell::Cell;
 use foldhash::HashMap;
 
 use super::key::{KEY_NAMES, Key};
+use super::record::Record;
+use super::value::Value;
 use crate::read::members::whole_number;
 
 /// A ring of 100,000 entries with 60 stack frames each holds 40 million values in 7 million containers.
@@ -17,31 +19,6 @@ const MAX_NAME_BYTES: usize = 4 << 10;
 /// What [`Tree::spend`] allows. Only lists that are shared many times over can use it up.
 const FREE_VISITS: usize = 1 << 22;
 const VISITS_PER_BYTE: usize = 2;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct TextId(pub(super) u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Value {
-    None,
-    Bool(bool),
-    Int(i64),
-    /// Equal texts have equal ids.
-    Text(TextId),
-    /// Also a tuple or a set.
-    List(u32),
-    /// Keys and values alternate.
-    Dict(u32),
-    /// A fraction or a huge number, which no field that is read may hold.
-    Other,
-}
-
-impl Value {
-    pub(super) fn from_float(number: f64) -> Self {
-        let whole = number as i64;
-        if whole as f64 == number { Self::Int(whole) } else { Self::Other }
-    }
-}
 
 #[derive(Debug)]
 pub(super) struct TooLarge;
@@ -62,18 +39,8 @@ pub(super) struct Tree {
     items: Vec<Value>,
     containers: Vec<Span>,
     texts: Vec<Box<str>>,
-    text_ids: HashMap<Box<[u8]>, TextId>,
+    text_ids: HashMap<Box<[u8]>, Value>,
     visits_left: Cell<usize>,
-}
-
-/// A dictionary's values under the known keys.
-pub(super) struct Record([Value; KEY_NAMES.len()]);
-
-impl Record {
-    /// Python's `None` counts as absent.
-    pub(super) fn get(&self, key: Key) -> Option<Value> {
-        Some(self.0[key as usize]).filter(|value| !matches!(value, Value::None))
-    }
 }
 
 impl Tree {
@@ -90,25 +57,25 @@ impl Tree {
 
     pub(super) fn add_text(&mut self, text: &[u8]) -> Result<Value, TooLarge> {
         match self.text_ids.get(text) {
-            Some(&id) => Ok(Value::Text(id)),
-            None if self.texts.len() < MAX_TEXTS => Ok(Value::Text(self.push_text(text))),
+            Some(&known) => Ok(known),
+            None if self.texts.len() < MAX_TEXTS => Ok(self.push_text(text)),
             None => Err(TooLarge),
         }
     }
 
-    fn push_text(&mut self, text: &[u8]) -> TextId {
-        let id = TextId(self.texts.len() as u32);
+    fn push_text(&mut self, text: &[u8]) -> Value {
+        let id = Value::text(self.texts.len());
         self.texts.push(String::from_utf8_lossy(text).into());
         self.text_ids.insert(text.into(), id);
         id
     }
 
-    #[inline]
-    pub(super) fn add_container(&mut self, items: &[Value]) -> Result<u32, TooLarge> {
+    #[inline(always)]
+    pub(super) fn add_container(&mut self, items: &[Value]) -> Result<usize, TooLarge> {
         if self.containers.len() == MAX_CONTAINERS {
             return Err(TooLarge);
         }
-        let id = self.containers.len() as u32;
+        let id = self.containers.len();
         self.containers.push(Span::default());
         if !items.is_empty() {
             self.append(id, items)?;
@@ -116,22 +83,38 @@ impl Tree {
         Ok(id)
     }
 
-    #[inline]
-    pub(super) fn append(&mut self, container: u32, items: &[Value]) -> Result<(), TooLarge> {
-        let span = &mut self.containers[container as usize];
+    #[inline(always)]
+    pub(super) fn append(&mut self, container: usize, items: &[Value]) -> Result<(), TooLarge> {
+        let (span, start) = (&mut self.containers[container], self.items.len());
+        if span.len > 0 || start + items.len() > MAX_VALUES {
+            return self.append_more(container, items);
+        }
+        *span = Span { start: start as u32, len: items.len() as u32, capacity: items.len() as u32 };
+        // Most lists are this short, and a copy of known length needs no call.
+        match *items {
+            [a] => self.items.push(a),
+            [a, b] => self.items.extend_from_slice(&[a, b]),
+            _ => self.items.extend_from_slice(items),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn append_more(&mut self, container: usize, items: &[Value]) -> Result<(), TooLarge> {
+        let span = &mut self.containers[container];
         let (start, len) = (span.start as usize, span.len as usize);
         let new_len = len + items.len();
         if new_len <= span.capacity as usize {
             self.items[start + len..start + new_len].copy_from_slice(items);
         } else {
-            // Doubling on each move keeps appends in any order linear; a first fill wastes nothing.
+            // Doubling on each move keeps appends in any order linear.
             let (new_start, capacity) = (self.items.len(), new_len.max(2 * len));
             if new_start + capacity > MAX_VALUES {
                 return Err(TooLarge);
             }
             self.items.extend_from_within(start..start + len);
             self.items.extend_from_slice(items);
-            self.items.resize(new_start + capacity, Value::None);
+            self.items.resize(new_start + capacity, Value::NONE);
             (span.start, span.capacity) = (new_start as u32, capacity as u32);
         }
         span.len = new_len as u32;
@@ -139,6 +122,7 @@ impl Tree {
     }
 
     /// Accounts for walking `visits` values, which keeps all work in proportion to the file's size.
+    #[inline]
     pub(super) fn spend(&self, visits: usize) -> Result<(), String> {
         let left = self.visits_left.get().checked_sub(visits);
         self.visits_left
@@ -146,38 +130,31 @@ impl Tree {
         Ok(())
     }
 
-    fn content(&self, container: u32) -> &[Value] {
-        let span = self.containers[container as usize];
+    fn content(&self, container: usize) -> &[Value] {
+        let span = self.containers[container];
         &self.items[span.start as usize..][..span.len as usize]
     }
 
+    #[inline]
     pub(super) fn list(&self, value: Value) -> Option<&[Value]> {
-        if let Value::List(id) = value { Some(self.content(id)) } else { None }
+        value.list_id().map(|id| self.content(id))
     }
 
+    #[inline]
     pub(super) fn pairs(&self, value: Value) -> Option<&[[Value; 2]]> {
-        if let Value::Dict(id) = value { Some(self.content(id).as_chunks().0) } else { None }
+        value.dict_id().map(|id| self.content(id).as_chunks().0)
     }
 
     /// `None` unless the value is a dictionary of a record's size.
-    #[inline]
-    pub(super) fn record(&self, value: Value) -> Option<Record> {
-        const MAX_FIELDS: usize = 256;
-        let mut record = Record([Value::None; KEY_NAMES.len()]);
-        for &[key, value] in self.pairs(value).filter(|pairs| pairs.len() <= MAX_FIELDS)? {
-            if let Value::Text(TextId(id)) = key
-                && let Some(field) = record.0.get_mut(id as usize)
-            {
-                *field = value;
-            }
-        }
-        Some(record)
+    pub(super) fn record(&self, value: Value) -> Option<Record<'_>> {
+        Record::new(self.pairs(value)?)
     }
 
     /// One of the first few fields of a dictionary; cheaper than a [`Record`] for a small one.
+    #[inline]
     pub(super) fn early_field(&self, value: Value, key: Key) -> Option<Value> {
         const MAX_FIELDS: usize = 8;
-        let wanted = Value::Text(TextId(key as u32));
+        let wanted = Value::key(key);
         self.pairs(value)?
             .iter()
             .take(MAX_FIELDS)
@@ -185,10 +162,12 @@ impl Tree {
             .map(|&[_, value]| value)
     }
 
+    #[inline]
     pub(super) fn text(&self, value: Value) -> Option<&str> {
-        if let Value::Text(TextId(id)) = value { Some(&self.texts[id as usize]) } else { None }
+        value.text_id().map(|id| &*self.texts[id])
     }
 
+    #[inline]
     pub(super) fn name(&self, value: Value) -> Option<&str> {
         self.text(value).filter(|text| text.len() <= MAX_NAME_BYTES)
     }
@@ -196,6 +175,6 @@ impl Tree {
     /// JSON dumps spell some numbers as strings.
     #[inline]
     pub(super) fn int(&self, value: Value) -> Option<i64> {
-        if let Value::Int(number) = value { Some(number) } else { whole_number(self.name(value)?) }
+        value.as_int().or_else(|| whole_number(self.name(value)?))
     }
 }

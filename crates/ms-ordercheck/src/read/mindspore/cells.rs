@@ -42,7 +42,12 @@ impl CellSplitter {
         if self.record.len() > MAX_CELLS {
             return Err(format!("more than {MAX_CELLS} cells"));
         }
-        Ok(self.record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect())
+        let is_padding = |c: char| c.is_whitespace() || c == '\0';
+        Ok(self
+            .record
+            .iter()
+            .map(|cell| String::from_utf8_lossy(cell).trim_matches(is_padding).to_owned())
+            .collect())
     }
 }
 

@@ -81,7 +81,7 @@ impl<'a> RowParser<'a> {
     fn is_note(&self, cells: &[String]) -> bool {
         self.header.place(Column::Index) == Some(0)
             && cells.split_first().is_some_and(|(first, rest)| {
-                first.starts_with(|c: char| c == '#' || c.is_alphabetic())
+                first.starts_with(|c: char| matches!(c, '#' | '`') || c.is_alphabetic())
                     && rest.iter().all(String::is_empty)
             })
     }
@@ -142,7 +142,11 @@ impl NamedCells<'_> {
     }
 
     fn signature(&self, members: &[Rank]) -> Result<Signature, String> {
-        let mut signature = Signature::named(self.text(Column::Primitive));
+        let name = self.text(Column::Primitive);
+        if !name.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
+            return Err(format!("the primitive {} is no operation's name", excerpt(name)));
+        }
+        let mut signature = Signature::named(name);
         let source = self.member(Column::SrcRank, members)?;
         let destination = self.member(Column::DestRank, members)?;
         let root = self.member(Column::RootRank, members)?;

@@ -54,6 +54,13 @@ impl RowCache {
         }
         let quote = usize::from(line.text.starts_with(b"\""));
         let digits = line.text[quote..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        line.text[quote + digits..].strip_prefix(&b"\""[..quote])?.strip_prefix(&[self.separator])
+        match (quote, &line.text[quote + digits..]) {
+            (1, [b'"', separator, rest @ ..]) | (0, [separator, rest @ ..])
+                if *separator == self.separator =>
+            {
+                Some(rest)
+            }
+            _ => None,
+        }
     }
 }

@@ -81,6 +81,7 @@ fn a_damaged_row_stops_the_file_at_its_line() {
         ("0 1 2", "0 1", "not in comm_rank"),
         ("0 1 2", "1 2", "lacks rank 0"),
         ("Send", "", "primitive is empty"),
+        ("Send", "S\u{e9}nd", "no operation's name"),
         ("(2, 3)", "(2; 3)", "not a shape"),
     ] {
         let (job, fault) = parse(&table(&[REDUCE, &SEND.replace(from, to), REDUCE]));

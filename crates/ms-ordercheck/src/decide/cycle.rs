@@ -1,0 +1,127 @@
+//! Explains each cycle of the wait-for graph, and finds the minority in it.
+
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
+
+use super::camp::Camp;
+use super::describe::{self, verb};
+use super::graph::WaitGraph;
+use super::index::Index;
+use super::minority::sorted;
+use super::{habits, roots};
+use crate::model::{Basis, Family, ranks_phrase};
+use crate::{Code, Finding, Rank, Severity};
+
+pub(super) fn findings(index: &Index<'_>, graph: &WaitGraph) -> Vec<Finding> {
+    graph.cycles().iter().flat_map(|cycle| judge(index, graph, cycle)).collect()
+}
+
+fn judge(index: &Index<'_>, graph: &WaitGraph, cycle: &[usize]) -> Vec<Finding> {
+    let awaited: HashSet<Rank> =
+        cycle.iter().flat_map(|&camp| graph.camps[camp].awaited()).copied().collect();
+    // A camp's other ranks only stand behind the cycle.
+    let party = |&camp: &usize| {
+        graph.camps[camp].ranks(index).into_iter().filter(|rank| awaited.contains(rank)).collect()
+    };
+    let parties: Vec<Vec<Rank>> = cycle.iter().map(party).collect();
+    let most = parties.iter().map(Vec::len).max().unwrap_or(0);
+    let minority = sorted(parties.iter().filter(|ranks| ranks.len() < most).flatten().copied());
+    let everyone = sorted(parties.into_iter().flatten());
+    let culprits = if minority.is_empty() { &everyone } else { &minority };
+
+    let start = graph.camp_of(culprits[0]).unwrap_or(cycle[0]);
+    let circle = shortest_circle(graph, start, &|camp| cycle.binary_search(camp).is_ok());
+    let circle: Vec<&Camp> = circle.iter().map(|&camp| &graph.camps[camp]).collect();
+    let mut findings = vec![explain(index, &circle, culprits, &everyone)];
+    if let [a, b] = circle[..] {
+        for (camp, rival) in [(a, b), (b, a)] {
+            if minority.is_empty() && habits::strays(index, camp, rival) {
+                let side = rival
+                    .awaited()
+                    .iter()
+                    .copied()
+                    .filter(|rank| everyone.binary_search(rank).is_ok());
+                let side = ranks_phrase(&side.collect::<Vec<_>>());
+                findings[0].message += &format!(
+                    " Parallel groups use the other order than {side}, so look there first."
+                );
+            }
+            if index.job.basis != Basis::Prediction
+                && index.op(camp.at()).seq == 0
+                && index.op(rival.at()).seq > 0
+            {
+                findings.push(roots::unmatched_note(index, camp, camp.awaited().to_vec()));
+            }
+        }
+    }
+    findings
+}
+
+fn shortest_circle(
+    graph: &WaitGraph,
+    start: usize,
+    inside: &impl Fn(&usize) -> bool,
+) -> Vec<usize> {
+    let mut came_from: HashMap<usize, usize> = HashMap::default();
+    let mut queue = VecDeque::from([start]);
+    while let Some(camp) = queue.pop_front() {
+        for next in graph.successors(camp).filter(inside) {
+            if next == start {
+                let mut circle: Vec<usize> =
+                    std::iter::successors(Some(camp), |camp| came_from.get(camp).copied())
+                        .collect();
+                circle.reverse();
+                return circle;
+            }
+            came_from.entry(next).or_insert_with(|| {
+                queue.push_back(next);
+                camp
+            });
+        }
+    }
+    vec![start]
+}
+
+fn explain(index: &Index<'_>, circle: &[&Camp], culprits: &[Rank], everyone: &[Rank]) -> Finding {
+    let (first, last) = (circle[0], circle[circle.len() - 1]);
+    let (early, late) =
+        (describe::operation(index, first.at()), describe::operation(index, last.at()));
+    let subject = ranks_phrase(culprits);
+    let (message, mut fix) = if culprits.len() < everyone.len() {
+        let (enters, others) =
+            (verb(culprits, "enters", "enter"), ranks_phrase(&last.ranks(index)));
+        let fix = match index.op(last.at()).seq {
+            0 => format!("On {subject}, issue the counterpart of {late} before {early}."),
+            _ => format!("On {subject}, issue {late} before {early}."),
+        };
+        (
+            format!(
+                "{subject} {enters} {early} while awaited by {others} in {late}, so neither can go on."
+            ),
+            fix,
+        )
+    } else {
+        let fix = match circle.iter().all(|camp| index.op(camp.at()).seq == 0) {
+            true => format!(
+                "Let one rank go first: on rank {}, move {early} behind the operation that rank {} waits for, or \
+                 post both in one batch.",
+                index.rank(first.at()),
+                index.rank(last.at()),
+            ),
+            false => "Issue these operations in one order on all ranks.".to_owned(),
+        };
+        (format!("{subject} wait for each other in a cycle, and no side is the minority."), fix)
+    };
+    let may_not_block = |camp: &&Camp| {
+        let plain = Family::plain(&index.signature(camp.at()).name);
+        plain == "isend" || plain == "irecv"
+    };
+    if index.job.basis == Basis::Prediction && circle.iter().any(may_not_block) {
+        fix += " This cycle rests on taking Isend and Irecv as blocking. If the program posts the other \
+                operation before it waits, and the two run on different streams, it does not hang.";
+    }
+    Finding::new(Code::OrderCycle, Severity::Error, culprits.to_vec(), message)
+        .with_evidence(circle.iter().map(|camp| camp.waiting(index)))
+        .with_fix(fix)
+}

@@ -1,0 +1,145 @@
+//! The words for groups, operations and places, shared by all findings.
+
+use super::groups::Group;
+use super::index::Index;
+use crate::model::{Basis, Family, Peer, Tensors};
+use crate::report::Anchor;
+use crate::{Evidence, Rank};
+
+/// Names come from the input, which may make them as long as it likes.
+const MAX_NAME: usize = 80;
+const MAX_SHAPES: usize = 3;
+
+pub(super) fn verb<'w>(subject: &[Rank], singular: &'w str, plural: &'w str) -> &'w str {
+    if subject.len() == 1 { singular } else { plural }
+}
+
+pub(super) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn clipped(name: &str) -> String {
+    match name.char_indices().nth(MAX_NAME) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.to_owned(),
+    }
+}
+
+/// `group 4 (tp)`
+pub(super) fn group(group: &Group<'_>) -> String {
+    let name = clipped(&group.view.name);
+    match group.view.description.as_str() {
+        "" | "undefined" => format!("group {name}"),
+        description => format!("group {name} ({})", clipped(description)),
+    }
+}
+
+/// `all_reduce #4 on group 0` or `send to rank 2 on group 0`
+pub(super) fn operation(index: &Index<'_>, at: Anchor) -> String {
+    let (signature, seq) = (index.signature(at), index.op(at).seq);
+    let name = match (signature.name.as_str(), seq) {
+        ("", 0) => "a send or receive".to_owned(),
+        ("", _) => "collective".to_owned(),
+        (name, _) => clipped(name),
+    };
+    let direction = if signature.family == Family::Send { "to" } else { "from" };
+    let detail = match (index.peer(at), signature.peer) {
+        (Some(peer), _) => format!(" {direction} rank {peer}"),
+        (None, Some(Peer::Any)) => " from any rank".to_owned(),
+        (None, Some(Peer::InGroup(place))) => format!(" {direction} member {place}"),
+        _ if seq > 0 => format!(" #{seq}"),
+        _ => String::new(),
+    };
+    format!("{name}{detail} on {}", group(index.group(at)))
+}
+
+/// `Float [4, 8] -> [16, 8], root 0`; empty when nothing was recorded.
+pub(super) fn arguments(index: &Index<'_>, at: Anchor) -> String {
+    let signature = index.signature(at);
+    let (first, second) = match signature.family {
+        Family::Send => (&signature.input, None),
+        Family::Receive => (&signature.output, None),
+        _ if signature.input.shapes.is_empty() && signature.input.dtype.is_none() => {
+            (&signature.output, None)
+        }
+        _ => (&signature.input, Some(&signature.output)),
+    };
+    let mut words: Vec<String> = first.dtype.iter().map(|dtype| clipped(dtype)).collect();
+    words.extend(shapes(first));
+    if let Some(output) = second.filter(|output| output.shapes != first.shapes).and_then(shapes) {
+        words.push(format!("-> {output}"));
+    }
+    words.extend(signature.root.map(|root| format!("root {root}")));
+    words.join(" ")
+}
+
+fn shapes(tensors: &Tensors) -> Option<String> {
+    let all = &tensors.shapes;
+    let first = all.first()?;
+    Some(if all.len() > 1 && all.iter().all(|shape| shape == first) {
+        clipped(&format!("{} x {first:?}", all.len()))
+    } else {
+        let shown: Vec<String> =
+            all.iter().take(MAX_SHAPES).map(|shape| clipped(&format!("{shape:?}"))).collect();
+        shown.join(" ") + if all.len() > MAX_SHAPES { " …" } else { "" }
+    })
+}
+
+pub(super) fn call(index: &Index<'_>, at: Anchor) -> String {
+    match arguments(index, at) {
+        arguments if arguments.is_empty() => operation(index, at),
+        arguments => format!("{} with {arguments}", operation(index, at)),
+    }
+}
+
+pub(super) fn site<'a>(index: &Index<'a>, at: Anchor) -> Option<&'a str> {
+    index.job.sites.get(index.op(at).site.0 as usize).map(String::as_str)
+}
+
+/// Evidence that points at a timeline's file, and at one of its operations if there is one.
+pub(super) fn evidence(
+    index: &Index<'_>,
+    ranks: Vec<Rank>,
+    text: String,
+    timeline: usize,
+    anchor: Option<Anchor>,
+) -> Evidence {
+    let position = anchor.map(|at| u64::from(index.op(at).position));
+    let in_dump = index.job.basis == Basis::Dump;
+    Evidence {
+        file: index.job.timelines[timeline].path.clone(),
+        line: position.filter(|_| !in_dump),
+        record_id: position.filter(|_| in_dump),
+        call_site: anchor.and_then(|at| site(index, at)).map(str::to_owned),
+        anchor,
+        ..Evidence::new(ranks, text)
+    }
+}
+
+pub(super) fn evidence_at(
+    index: &Index<'_>,
+    ranks: Vec<Rank>,
+    text: String,
+    at: Anchor,
+) -> Evidence {
+    evidence(index, ranks, text, at.timeline, Some(at))
+}
+
+/// Evidence for ranks that issue nothing further; it points at the first one's last operation.
+pub(super) fn last_seen(index: &Index<'_>, ranks: Vec<Rank>, timeline: usize) -> Evidence {
+    let owner = &index.job.timelines[timeline];
+    let last = owner.ops.len().checked_sub(1).map(|op| Anchor { timeline, op });
+    let subject = crate::model::ranks_phrase(&ranks);
+    let text = match last {
+        Some(at) if ranks.len() == 1 => {
+            format!("{subject} issued nothing after {}", operation(index, at))
+        }
+        Some(at) => format!(
+            "{subject} issued nothing more; rank {} ended with {}",
+            owner.rank,
+            operation(index, at)
+        ),
+        None => format!("{subject} {} no unfinished operation", verb(&ranks, "has", "have")),
+    };
+    evidence(index, ranks, text, timeline, last)
+}

@@ -1,0 +1,30 @@
+//! Who is at fault when ranks fall into sides.
+
+use crate::Rank;
+
+/// The side that is larger than every other.
+pub(super) fn majority(sides: &[Vec<Rank>]) -> Option<usize> {
+    let most = sides.iter().map(Vec::len).max()?;
+    let mut largest = (0..sides.len()).filter(|&side| sides[side].len() == most);
+    largest.next().filter(|_| largest.next().is_none())
+}
+
+/// Everyone outside the largest side; in a tie, everyone.
+pub(super) fn outside_majority(sides: &[Vec<Rank>]) -> Vec<Rank> {
+    let majority = majority(sides);
+    sorted(
+        sides
+            .iter()
+            .enumerate()
+            .filter(|&(side, _)| Some(side) != majority)
+            .flat_map(|(_, ranks)| ranks)
+            .copied(),
+    )
+}
+
+pub(super) fn sorted(ranks: impl IntoIterator<Item = Rank>) -> Vec<Rank> {
+    let mut ranks: Vec<Rank> = ranks.into_iter().collect();
+    ranks.sort_unstable();
+    ranks.dedup();
+    ranks
+}
