@@ -15,9 +15,13 @@ struct Read {
 
 impl Read {
     fn of(bytes: &[u8]) -> Self {
+        Self::reusing(&mut Scratch::default(), bytes)
+    }
+
+    fn reusing(scratch: &mut Scratch, bytes: &[u8]) -> Self {
         let tables = Tables::default();
         let Outcome { timeline, fault } =
-            read(bytes, Timeline::new(Rank::new(0), None), &tables, &mut Scratch::default());
+            read(bytes, Timeline::new(Rank::new(0), None), &tables, scratch);
         Self {
             job: tables.into_job(Basis::Dump, timeline.into_iter().collect(), Vec::new()),
             fault,
@@ -291,9 +295,10 @@ fn a_cut_keeps_the_whole_entries_and_no_change_panics() {
         (0..3).map(|n| entry("nccl:all_reduce", [n, n + 1, 0], "completed")).collect();
     let dump = dump(&entries, [3, 3]);
     for bytes in [dump.to_string().into_bytes(), pickled(&dump)] {
+        let mut scratch = Scratch::default();
         let mut counts = Vec::new();
         for end in 0..bytes.len() {
-            let read = Read::of(&bytes[..end]);
+            let read = Read::reusing(&mut scratch, &bytes[..end]);
             assert_eq!(
                 read.fault.as_ref().map(|fault| fault.kind),
                 Some(ProblemKind::Truncated),
@@ -310,7 +315,7 @@ fn a_cut_keeps_the_whole_entries_and_no_change_panics() {
             for byte in *b"\0(0]}eu\x86h\xff" {
                 let mut changed = bytes.clone();
                 changed[end] = byte;
-                Read::of(&changed);
+                Read::reusing(&mut scratch, &changed);
             }
         }
         counts.dedup();
