@@ -29,7 +29,7 @@ pub enum Error {
     },
     /// No file under the paths is in a known format.
     #[error(
-        "found no comm_execute_order.csv and no Flight Recorder dump in {} ({other_files} other files); \
+        "found no comm_execute_order.csv, Flight Recorder dump or job log in {} ({other_files} other files); \
          pass the folder that holds the ranks' files",
         list(paths)
     )]

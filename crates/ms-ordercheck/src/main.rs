@@ -15,6 +15,7 @@ const BAD_USAGE: u8 = 2;
 const EXAMPLES: &str = "\
 Examples:
   ms-ordercheck dumps/                   Flight Recorder dumps of a hung job
+  ms-ordercheck train.log                logs alone; - reads standard input
   ms-ordercheck dry_run/                 MindSpore's rank_*/execute_order folders
   ms-ordercheck rank_0 rank_1            only these two ranks
   ms-ordercheck dumps/ --html hang.html  also draw who waits for whom
@@ -25,7 +26,7 @@ Exit status: 0 healthy, 1 hang or mismatch, 2 bad usage or input, 3 inconclusive
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES, arg_required_else_help = true)]
 struct Arguments {
-    /// Parent folders, rank_N folders or files; gzip is read too
+    /// Parent folders, rank_N folders or files, gzip too; - for a log on standard input
     #[arg(value_name = "PATH", required_unless_present = "completions")]
     paths: Vec<PathBuf>,
     /// Judge only the given ranks (the default for a list of rank folders)

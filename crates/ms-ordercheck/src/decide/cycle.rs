@@ -17,6 +17,20 @@ pub(super) fn findings(index: &Index<'_>, graph: &WaitGraph) -> Vec<Finding> {
     graph.cycles().iter().flat_map(|cycle| judge(index, graph, cycle)).collect()
 }
 
+/// Launches in opposite orders, in a log that shows neither a time-out nor an orderly end.
+pub(super) fn suspected(index: &Index<'_>) -> Vec<Finding> {
+    let mut findings =
+        findings(index, &WaitGraph::new(index, super::replay::stuck_camps(index), &[]));
+    for finding in &mut findings {
+        finding.severity = Severity::Warning;
+        finding.message = format!(
+            "{} That holds if these operations block; the log does not show whether they finished.",
+            finding.message
+        );
+    }
+    findings
+}
+
 fn judge(index: &Index<'_>, graph: &WaitGraph, cycle: &[usize]) -> Vec<Finding> {
     let awaited: HashSet<Rank> =
         cycle.iter().flat_map(|&camp| graph.camps[camp].awaited()).copied().collect();

@@ -104,10 +104,14 @@ pub(super) fn evidence(
     timeline: usize,
     anchor: Option<Anchor>,
 ) -> Evidence {
-    let position = anchor.map(|at| u64::from(index.op(at).position));
-    let in_dump = index.job.basis == Basis::Dump;
+    let owner = &index.job.timelines[timeline];
+    let view = owner.groups.get(anchor.map_or(0, |at| index.op(at).group as usize));
+    let log = view.and_then(|view| view.log.as_ref());
+    let in_dump = index.job.basis == Basis::Dump && log.is_none();
+    let position = anchor.map(|at| index.op(at).position).or(log.map(|log| log.1));
+    let position = position.map(u64::from).filter(|&line| in_dump || line > 0);
     Evidence {
-        file: index.job.timelines[timeline].path.clone(),
+        file: log.map(|log| &log.0).or(owner.path.as_ref()).cloned(),
         line: position.filter(|_| !in_dump),
         record_id: position.filter(|_| in_dump),
         call_site: anchor.and_then(|at| site(index, at)).map(str::to_owned),

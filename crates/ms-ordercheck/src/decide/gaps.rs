@@ -6,12 +6,14 @@ use super::minority::sorted;
 use crate::model::{Basis, Problem, ProblemKind, Timeline, ranks_phrase};
 use crate::{Code, Evidence, Finding, Rank, Severity};
 
-/// `blamed` ranks already have a finding that says their dump is missing.
-pub(super) fn findings(index: &Index<'_>, blamed: &[Rank], partial: bool) -> Vec<Finding> {
+pub(super) fn findings(index: &Index<'_>, so_far: &[Finding], partial: bool) -> Vec<Finding> {
     let kinds = [ProblemKind::BadHeader, ProblemKind::Unreadable, ProblemKind::Truncated];
     let mut findings: Vec<Finding> =
         kinds.into_iter().filter_map(|kind| damaged(&index.job.problems, kind)).collect();
-    findings.extend(missing(index, blamed, partial));
+    // In logs most ranks are silent for good reasons, and the other findings weigh that.
+    if index.job.basis != Basis::Log || so_far.is_empty() {
+        findings.extend(missing(index, &super::verdict::culprits(so_far), partial));
+    }
     findings.extend(limits(index));
     findings
 }
@@ -62,8 +64,10 @@ fn missing(index: &Index<'_>, blamed: &[Rank], partial: bool) -> Option<Finding>
             format!("{subject} {} not given and not judged.", verb(&ranks, "was", "were"));
         Finding::new(Code::RanksNotSeen, Severity::Note, ranks, message)
     } else {
-        let message =
-            format!("{subject} {} to the job but left no file.", verb(&ranks, "belongs", "belong"));
+        let message = format!(
+            "{subject} {} to the job but left no record.",
+            verb(&ranks, "belongs", "belong")
+        );
         Finding::new(Code::MissingDump, Severity::Warning, ranks, message)
             .with_fix("Collect the files of all hosts into one folder, or pass --partial to judge only these ranks.")
     })
@@ -102,10 +106,14 @@ fn limits(index: &Index<'_>) -> Vec<Finding> {
         ),
         note(
             Code::PartialHistory,
-            ranks_where(|timeline| timeline.lacks_history),
+            ranks_where(|timeline| timeline.lacks_history && timeline.groups.iter().any(|group| group.log.is_none())),
             "only the latest or the unfinished operations were dumped. A divergence before them cannot be seen.",
         ),
         assumption,
-    ];
+(index.job.basis == Basis::Log && index.job.timelines.iter().any(|timeline| !timeline.lacks_history)).then(|| {
+let message = "NCCL logs launches and no completions, so equal launches do not prove that all finished.";
+Finding::new(Code::UncheckedOperations, Severity::Note, Vec::new(), message.to_owned())
+}),
+];
     notes.into_iter().flatten().collect()
 }

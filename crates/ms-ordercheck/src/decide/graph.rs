@@ -8,6 +8,7 @@ use petgraph::visit::{Dfs, Reversed};
 use super::camp::{Camp, Cause};
 use super::index::Index;
 use crate::Rank;
+use crate::model::Basis;
 
 pub(super) struct WaitGraph {
     pub(super) camps: Vec<Camp>,
@@ -138,12 +139,28 @@ impl WaitGraph {
         if candidates.iter().any(|&rank| self.is_held_up(rank)) {
             return Some(Cause::Explained);
         }
+        let failed = those(&|rank| free(rank) && index.job.testimony.failure(rank).is_some());
+        if let Some(&first) = failed.first() {
+            return Some(if idle.contains(&first) {
+                Cause::Absent(failed)
+            } else {
+                Cause::Unread(failed)
+            });
+        }
         // Any idle peer could release a send or receive; an idle rank need not be in the group.
         let any_would_do = index.op(camp.at()).seq == 0 && index.group(camp.at()).listed;
         match (idle.len(), unread.len()) {
             (1, 0) => Some(Cause::Absent(idle)),
             (2.., 0) if any_would_do => Some(Cause::Absent(idle)),
             (0, 1) => Some(Cause::Unread(unread)),
+            // Unless a member is known to be missing, a log may show groups that are simply stuck.
+            (0, 0)
+                if index.job.basis == Basis::Log
+                    && !any_would_do
+                    && !index.group(camp.at()).view.has_unseen_member =>
+            {
+                None
+            }
             (0, 0) => {
                 let ranks = camp.ranks(index);
                 let waits_back = |rank| {

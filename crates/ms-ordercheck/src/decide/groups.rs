@@ -25,6 +25,8 @@ pub(super) struct Group<'a> {
     pub(super) listed: bool,
     /// The ranks that describe it so, sorted.
     pub(super) lanes: Vec<Lane>,
+    /// Some member sent or received on it, so the members' counters differ.
+    pub(super) carries_p2p: bool,
     /// Groups with the same value are rival descriptions of one group.
     pub(super) dispute: Option<usize>,
 }
@@ -48,7 +50,7 @@ impl<'a> Group<'a> {
     fn new(view: &'a GroupView, members: Members, listed: bool) -> Self {
         let mut sorted = members.to_vec();
         sorted.sort_unstable();
-        Self { view, members, sorted, listed, lanes: Vec::new(), dispute: None }
+        Self { view, members, sorted, listed, lanes: Vec::new(), carries_p2p: false, dispute: None }
     }
 
     pub(super) fn lane(&self, rank: Rank) -> Option<&Lane> {
@@ -94,8 +96,11 @@ pub(super) fn link(job: &Job) -> (Vec<Group<'_>>, Vec<Vec<GroupId>>) {
 
     let named = groups.iter().filter_map(|group| group.sorted.last().copied());
     let read = job.timelines.iter().map(|timeline| timeline.rank);
-    let last_rank =
-        named.chain(read).chain(job.problems.iter().filter_map(|problem| problem.rank)).max();
+    let last_rank = named
+        .chain(read)
+        .chain(job.testimony.last_rank())
+        .chain(job.problems.iter().filter_map(|problem| problem.rank))
+        .max();
     let mut unlisted: HashMap<&str, GroupId> = HashMap::new();
     for (t, v, view) in views().filter(|(_, _, view)| view.members.is_none()) {
         let rank = job.timelines[t].rank;
@@ -114,8 +119,9 @@ pub(super) fn link(job: &Job) -> (Vec<Group<'_>>, Vec<Vec<GroupId>>) {
         });
     }
 
-    for (t, v, _) in views() {
+    for (t, v, view) in views() {
         let (rank, group) = (job.timelines[t].rank, &mut groups[group_of[t][v]]);
+        group.carries_p2p |= view.carries_p2p;
         if group.lanes.last().is_none_or(|lane| lane.rank != rank) {
             group.lanes.push(Lane { rank, timeline: t, view: v, ops: Vec::new() });
         }

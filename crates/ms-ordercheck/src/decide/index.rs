@@ -7,7 +7,7 @@ use super::groups::{self, Group, GroupId, Lane};
 use super::minority::sorted;
 use super::terms::Terms;
 use crate::Rank;
-use crate::model::{Family, Job, Op, Peer, Signature, Timeline};
+use crate::model::{Basis, Family, Job, Op, Peer, Signature, Timeline};
 use crate::report::Anchor;
 
 pub(super) struct Index<'a> {
@@ -33,6 +33,13 @@ impl<'a> Index<'a> {
         let terms = job.signatures.iter().map(Terms::of).collect();
         let named = groups.iter().flat_map(|group| group.sorted.iter().copied());
         let read = job.timelines.iter().map(|timeline| timeline.rank);
+        let logged = job
+            .testimony
+            .last_rank()
+            .filter(|_| job.basis == Basis::Log)
+            .into_iter()
+            .flat_map(|last| (0..=last.get()).map(Rank::new));
+        let read = read.chain(logged);
         let all_ranks =
             sorted(named.chain(read).chain(job.problems.iter().filter_map(|problem| problem.rank)));
         let mut index =

@@ -175,7 +175,7 @@ impl Divergence {
             echoes: 0,
         };
         // A prediction shows a skip in the counts; a dump shows it only as a shift.
-        if let ([a, b], Basis::Dump) = (&divergence.sides[..], index.job.basis) {
+        if let ([a, b], Basis::Dump | Basis::Log) = (&divergence.sides[..], index.job.basis) {
             let ahead = match (runs_ahead(index, a[0], b[0]), runs_ahead(index, b[0], a[0])) {
                 (true, false) if tie => Some(0),
                 (false, true) => Some(1),

@@ -20,6 +20,8 @@ mod replay;
 mod roots;
 mod standstill;
 mod terms;
+mod testimony;
+mod unread;
 mod verdict;
 
 use crate::Report;
@@ -32,7 +34,7 @@ pub(crate) fn judge(job: &Job, partial: bool) -> Report {
     let mut findings = groups::disputes(&index);
     let uneven = match job.basis {
         Basis::Prediction => counts::find(&index),
-        Basis::Dump => counts::Uneven::default(),
+        Basis::Dump | Basis::Log => counts::Uneven::default(),
     };
     let mismatches = mismatch::find(&index, &uneven.shifted);
     findings.extend(uneven.findings);
@@ -40,7 +42,7 @@ pub(crate) fn judge(job: &Job, partial: bool) -> Report {
 
     let camps = match job.basis {
         Basis::Prediction => replay::stuck_camps(&index),
-        Basis::Dump => standstill::camps(&index, &mismatches.splits),
+        Basis::Dump | Basis::Log => standstill::camps(&index, &mismatches.splits),
     };
     let graph = graph::WaitGraph::new(&index, camps, &verdict::culprits(&findings));
     findings.extend(cycle::findings(&index, &graph));
@@ -48,6 +50,15 @@ pub(crate) fn judge(job: &Job, partial: bool) -> Report {
     if job.basis == Basis::Dump && findings.is_empty() {
         findings.extend(counts::left_over(&index));
     }
-    findings.extend(gaps::findings(&index, &verdict::culprits(&findings), partial));
+    let testimony = &job.testimony;
+    if job.basis == Basis::Log
+        && findings.is_empty()
+        && testimony.alarms.is_empty()
+        && !testimony.has_ended
+    {
+        findings.extend(cycle::suspected(&index));
+    }
+    findings.extend(gaps::findings(&index, &findings, partial));
+    testimony::add(&index, &mut findings);
     verdict::report(&index, &graph, findings)
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use super::camp::{Camp, Cause};
 use super::index::Index;
 use crate::Rank;
+use crate::model::Basis;
 use crate::report::Anchor;
 
 struct Replay<'i, 'a> {
@@ -67,7 +68,9 @@ impl Replay<'_, '_> {
             }
             return true;
         }
-        let Some(id) = index.channels.id_of(index, at) else { return true };
+        // A log does not show which sends and receives were grouped to run together.
+        let id = index.channels.id_of(index, at).filter(|_| index.job.basis == Basis::Prediction);
+        let Some(id) = id else { return true };
         let (channel, (completed, waiting)) = (&index.channels.all[id], &mut self.pairs[id]);
         if channel.unchecked || *completed >= channel.sends.len().min(channel.receives.len()) {
             return true;

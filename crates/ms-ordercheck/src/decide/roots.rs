@@ -1,15 +1,12 @@
 //! The ends of the chains of waiting: ranks that others wait for and that wait for nobody.
 
-use foldhash::HashSet;
-
 use super::camp::{Camp, Cause};
 use super::describe::{self, verb};
 use super::graph::WaitGraph;
 use super::index::Index;
 use super::minority::sorted;
 use super::terms::elements;
-use crate::model::{Family, ProblemKind, ranks_phrase};
-use crate::report::Anchor;
+use crate::model::{Basis, Family, ranks_phrase};
 use crate::{Code, Finding, Rank, Severity};
 
 pub(super) const LOOK_AT_THE_RANK: &str = "Read that rank's log and take its stack (py-spy dump --pid PID). It is \
@@ -27,7 +24,7 @@ pub(super) fn findings(index: &Index<'_>, graph: &WaitGraph, partial: bool) -> V
         &camps_where(&|camp| matches!(camp.cause, Cause::LeftBehind(_))),
     ));
     findings.extend(graph.camps.iter().filter_map(|camp| overtaken(index, camp)));
-    findings.extend(unread(
+    findings.extend(super::unread::findings(
         index,
         graph,
         &camps_where(&|camp| matches!(camp.cause, Cause::Unread(_))),
@@ -47,7 +44,10 @@ pub(super) fn findings(index: &Index<'_>, graph: &WaitGraph, partial: bool) -> V
 }
 
 /// The camps in `direct`, largest first, and then those that wait for them.
-fn chain<'g>(graph: &'g WaitGraph, direct: &[usize]) -> impl Iterator<Item = &'g Camp> + use<'g> {
+pub(super) fn chain<'g>(
+    graph: &'g WaitGraph,
+    direct: &[usize],
+) -> impl Iterator<Item = &'g Camp> + use<'g> {
     let mut direct = direct.to_vec();
     direct.sort_by_key(|&camp| std::cmp::Reverse(graph.camps[camp].waiters.len()));
     graph.behind(&direct).into_iter().map(|camp| &graph.camps[camp])
@@ -58,7 +58,11 @@ fn not_arrived(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Fi
     let idle = sorted(direct.iter().flat_map(|&camp| graph.idle_awaited(&graph.camps[camp])));
     let waiting: usize = chain(graph, direct).map(|camp| camp.waiters.len()).sum();
     let place = match first.awaited() == idle {
-        true if index.op(first.at()).seq > 0 => describe::operation(index, first.at()),
+        true if index.op(first.at()).seq > 0
+            && direct.iter().filter(|camp| graph.inferred.contains(camp)).count() < 2 =>
+        {
+            describe::operation(index, first.at())
+        }
         _ => "the next operation".to_owned(),
     };
     let (subject, it) = (ranks_phrase(&idle), verb(&idle, "it", "them"));
@@ -68,9 +72,7 @@ fn not_arrived(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Fi
         if waiting == 1 { "waits" } else { "wait" },
     );
     if direct.iter().all(|camp| graph.inferred.contains(camp)) {
-        message += &format!(
-            " The input does not name the awaited rank; no other candidate is free, which leaves {it}."
-        );
+        message += &format!(" This is by elimination: every other candidate is waiting too.");
     }
     let mut fix = LOOK_AT_THE_RANK.to_owned();
     if waiting < idle.len() && index.op(first.at()).seq > 0 {
@@ -82,7 +84,14 @@ fn not_arrived(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Fi
         .map(|timeline| describe::last_seen(index, idle.clone(), timeline));
     let finding = Finding::new(Code::RankNotArrived, Severity::Error, idle, message)
         .with_evidence(last_seen)
-        .with_evidence(chain(graph, direct).map(|camp| camp.waiting(index)))
+        .with_evidence(chain(graph, direct).map(
+            |camp| match graph.camp_of(index.rank(camp.at())) {
+                Some(number) if graph.inferred.contains(&number) => {
+                    camp.evidence(index, ", waiting for a partner that is not named")
+                }
+                _ => camp.waiting(index),
+            },
+        ))
         .with_fix(fix);
     let p2p =
         direct.iter().map(|&camp| &graph.camps[camp]).find(|camp| index.op(camp.at()).seq == 0);
@@ -127,7 +136,7 @@ fn left_behind(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Option
 fn overtaken(index: &Index<'_>, camp: &Camp) -> Option<Finding> {
     let Cause::Overtaken(ahead) = &camp.cause else { return None };
     let message = format!(
-        "{} got past {} and further collectives that no other member issued, so {} on another sequence from there.",
+        "{} got past {}, which the others cannot finish, so {} on another sequence from there.",
         ranks_phrase(ahead),
         describe::operation(index, camp.at()),
         verb(ahead, "it is", "they are"),
@@ -139,91 +148,6 @@ fn overtaken(index: &Index<'_>, camp: &Camp) -> Option<Finding> {
     Some(finding.with_evidence([camp.evidence(index, "")]).with_evidence(last_seen).with_fix(
         "Look for collectives in a branch that only these ranks take, such as logging or evaluation.",
     ))
-}
-
-/// Ranks without a whole dump are blamed only where no readable rank explains the wait.
-fn unread(index: &Index<'_>, graph: &WaitGraph, direct: &[usize], partial: bool) -> Vec<Finding> {
-    let mut excused = HashSet::default();
-    for camp in direct.iter().map(|&camp| &graph.camps[camp]) {
-        for &rank in camp.awaited() {
-            if !excused.contains(&rank) && may_be_held_up(index, graph, rank, camp.at()) {
-                excused.insert(rank);
-            }
-        }
-    }
-    let unexplained =
-        |&camp: &usize| !graph.camps[camp].awaited().iter().any(|rank| excused.contains(rank));
-    let direct: Vec<usize> = direct.iter().copied().filter(unexplained).collect();
-    let awaited = sorted(direct.iter().flat_map(|&camp| graph.camps[camp].awaited()).copied());
-    let damage = |rank| {
-        index
-            .job
-            .problems
-            .iter()
-            .find(|problem| problem.rank == Some(rank))
-            .map(|problem| problem.kind)
-    };
-    let code_of = |rank| match damage(rank) {
-        Some(ProblemKind::Truncated) => Code::TruncatedDump,
-        None if partial => Code::TooFewRanks,
-        _ => Code::MissingDump,
-    };
-    let finding = |code| {
-        let ranks: Vec<Rank> =
-            awaited.iter().copied().filter(|&rank| code_of(rank) == code).collect();
-        let subject = ranks_phrase(ranks.first().map(|_| &ranks[..])?);
-        let (severity, state, fix) = match code {
-            Code::TooFewRanks => {
-                (Severity::Warning, "which this check leaves out", "Add those ranks to the input.")
-            }
-            Code::TruncatedDump => (Severity::Error, "whose dump is cut off", LOOK_AT_THE_RANK),
-            _ => (Severity::Error, "which left no readable dump", READ_THE_LOG),
-        };
-        let message =
-            format!("the others wait for {subject}, {state}. No readable rank explains the wait.");
-        let evidence = chain(graph, &direct).map(|camp| camp.waiting(index));
-        Some(Finding::new(code, severity, ranks, message).with_evidence(evidence).with_fix(fix))
-    };
-    [Code::MissingDump, Code::TruncatedDump, Code::TooFewRanks]
-        .into_iter()
-        .filter_map(finding)
-        .collect()
-}
-
-const READ_THE_LOG: &str = "Read that rank's log: a process that crashed, was killed or froze writes no dump. Check \
-    also that its file was collected.";
-
-/// Whether the unread `rank`, awaited at `waiter`, may itself be waiting for a known fault.
-fn may_be_held_up(index: &Index<'_>, graph: &WaitGraph, rank: Rank, waiter: Anchor) -> bool {
-    if index.op(waiter).seq == 0 {
-        let channels = index.channels.all.iter();
-        let mut peers = channels.filter_map(|c| {
-            [(c.source, c.destination), (c.destination, c.source)]
-                .into_iter()
-                .find(|ends| ends.0 == rank)
-        });
-        if peers.any(|(_, peer)| graph.is_held_up(peer)) {
-            return true;
-        }
-    }
-    // The waiter got here through its own group of some kind. If a member of the unread rank's
-    // group of that kind is held up short of the same count, the unread rank cannot have passed.
-    let own_groups =
-        index.group_of[waiter.timeline].iter().filter(|&&id| id != index.group_id(waiter));
-    own_groups.map(|&id| &index.groups[id]).any(|own| {
-        let passed = own.lane(index.rank(waiter)).map_or(0, |lane| {
-            let earlier = lane.ops.partition_point(|&op| (op as usize) < waiter.op);
-            earlier.checked_sub(1).and_then(|nth| lane.anchor(nth)).map_or(0, |at| index.op(at).seq)
-        });
-        let mut alike =
-            index.groups.iter().filter(|group| group.kind() == own.kind() && group.contains(rank));
-        passed > 0
-            && alike.any(|group| {
-                let used = group.lanes.iter().filter(|lane| index.issued(lane) > 0 || passed == 1);
-                used.into_iter()
-                    .any(|lane| graph.is_held_up(lane.rank) && index.issued(lane) < passed)
-            })
-    })
 }
 
 fn all_entered(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Finding> {
@@ -244,7 +168,7 @@ fn all_entered(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Fi
         let finding = Finding::new(Code::AllRanksEntered, Severity::Warning, ranks, message);
         findings.push(finding.with_evidence(chain(graph, &plain).map(|camp| camp.waiting(index))).with_fix(
             "If the job was really standing still, test the links and devices of these ranks (ms-comm probe, \
-             nccl-tests, dmesg). Roots, reduce operators and splits are not recorded, so compare those in the code.",
+             nccl-tests, dmesg). Roots, reduce operators, splits and, in logs, types may be unrecorded, so compare those in the code.",
         ));
     }
     findings
@@ -297,7 +221,10 @@ fn unknown_partner(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Op
     );
     let finding = Finding::new(Code::TooFewRanks, Severity::Warning, ranks, message);
     Some(finding.with_evidence(chain(graph, direct).map(|camp| camp.waiting(index))).with_fix(
-        "Take the stacks of the ranks that wait for nobody (py-spy dump --pid PID). A current PyTorch records \
+        match index.job.basis {
+Basis::Log => super::testimony::RECORD_MORE,
+_ => "Take the stacks of the ranks that wait for nobody (py-spy dump --pid PID). A current PyTorch records \
          members and peers in its dumps.",
+},
     ))
 }

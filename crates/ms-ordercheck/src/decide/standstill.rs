@@ -9,7 +9,7 @@ use super::index::Index;
 use super::minority::sorted;
 use super::mismatch::Splits;
 use crate::Rank;
-use crate::model::{Peer, State, Timeline};
+use crate::model::{Basis, Peer, State, Timeline};
 use crate::report::Anchor;
 
 /// A counter this high cannot match another group's by chance.
@@ -64,7 +64,11 @@ pub(super) fn camps(index: &Index<'_>, splits: &Splits) -> Vec<Camp> {
 
 /// The highest collective number that no member is known to lack.
 fn issued_by_all(index: &Index<'_>, group: &Group<'_>) -> u32 {
-    let issued = group.sorted.iter().filter_map(|&rank| index.issued_in_all(group, rank));
+    let issued = group
+        .sorted
+        .iter()
+        .filter(|_| !group.view.is_sparse)
+        .filter_map(|&rank| index.issued_in_all(group, rank));
     issued.min().unwrap_or(u32::MAX)
 }
 
@@ -83,7 +87,8 @@ fn front(index: &Index<'_>, timeline: usize, issued_by_all: &[u32]) -> Option<Ra
             // Such an entry looks finished even after a time-out; only an absent partner tells.
             State::Issued if entry.seq > 0 => entry.seq > issued_by_all[index.group_id(at)],
             State::Issued => {
-                let numbered = index.channels.of(index, at).is_some_and(|channel| channel.numbered);
+                let numbered = index.channels.of(index, at).is_some_and(|channel| channel.numbered)
+                    && !index.group(at).view.is_sparse;
                 numbered
                     && !paired()
                     && index.peer(at).is_some_and(|peer| index.read_to_end(peer).is_some())
@@ -106,6 +111,12 @@ impl Standstill<'_, '_> {
     fn standing_of(&self, entry: Anchor) -> Standing {
         match (self.index.op(entry).state, &self.fronts[entry.timeline]) {
             (State::Completed, _) => Standing::Completed,
+            // A launch that was logged proves nothing about a process that then failed.
+            (State::Issued, None)
+                if self.index.job.testimony.failure(self.index.rank(entry)).is_some() =>
+            {
+                Standing::Absent
+            }
             (_, Some(front)) if front.end <= entry.op => Standing::Queued,
             _ => Standing::Entered,
         }
@@ -181,8 +192,11 @@ impl Standstill<'_, '_> {
         if !completed.is_empty() {
             return self.after_completion(waiters, completed);
         }
+        let size_is_known = index.job.basis != Basis::Log
+            || group.view.members.is_some()
+            || (index.job.testimony.world_size.is_some() && !group.view.has_unseen_member);
         match self.possible_members(at) {
-            candidates if candidates.is_empty() => Cause::AllEntered,
+            candidates if candidates.is_empty() && size_is_known => Cause::AllEntered,
             candidates => Cause::OneOf(candidates),
         }
     }
@@ -198,7 +212,13 @@ impl Standstill<'_, '_> {
                 Some(entry) => index.op(entry).state == State::Completed,
                 None => issued(rank) > next,
             };
-        if completed.len() < waiters.len() && completed.iter().all(completed_next) {
+        // A log does not show what the few completed, so there they are the side that differs.
+        let is_log = index.job.basis == Basis::Log;
+        let (are_fewer, went_on) =
+            (completed.len() < waiters.len(), completed.iter().all(completed_next));
+        if (are_fewer && (went_on || is_log))
+            || (is_log && went_on && completed.len() == waiters.len())
+        {
             Cause::Overtaken(completed)
         } else {
             Cause::LeftBehind(completed)
@@ -314,11 +334,20 @@ fn counter_passed(index: &Index<'_>, at: Anchor, partner: &Timeline) -> bool {
     else {
         return false;
     };
+    // Ids count a process's groups in the order of creation, which their names follow.
+    let made_before = |timeline: &Timeline| {
+        timeline
+            .groups
+            .iter()
+            .filter(|other| (other.name.len(), &other.name) < (view.name.len(), &view.name))
+            .count()
+    };
+    let same_place = made_before(waiter) == made_before(partner);
     let untied = |id| partner.groups.iter().all(|view| view.counter_id != Some(id));
     partner.lacks_history
-        && !view.carries_p2p
+        && !index.group(at).carries_p2p
         && partner.counters.iter().any(|theirs| {
-            (theirs.id == own.id || own.completed >= DISTINCTIVE_COUNT)
+            ((theirs.id == own.id && same_place) || own.completed >= DISTINCTIVE_COUNT)
                 && theirs.completed > own.completed
                 && theirs.completed <= own.enqueued
                 && untied(theirs.id)

@@ -47,7 +47,7 @@ pub(super) fn report(index: &Index<'_>, graph: &WaitGraph, mut findings: Vec<Fin
 fn verdict(index: &Index<'_>, findings: &[Finding]) -> Verdict {
     let mut faults =
         findings.iter().filter(|finding| finding.severity == Severity::Error).peekable();
-    if index.job.timelines.is_empty() {
+    if index.job.timelines.is_empty() && index.job.basis != Basis::Log {
         Verdict::BadInput
     } else if faults.peek().is_some() {
         let only_arguments =

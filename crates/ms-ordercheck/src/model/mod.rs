@@ -3,6 +3,7 @@
 mod rank;
 mod signature;
 mod tables;
+mod testimony;
 mod timeline;
 
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ pub use rank::Rank;
 pub(crate) use rank::{MAX_RANKS, ranges, ranks_phrase};
 pub(crate) use signature::{Family, Peer, Signature, Tensors};
 pub(crate) use tables::{Members, SignatureId, SiteId, Tables};
+pub(crate) use testimony::{Statement, Testimony};
 pub(crate) use timeline::{Counter, GroupView, Op, State, Timeline};
 
 /// What the timelines of a job can prove.
@@ -20,6 +22,8 @@ pub(crate) enum Basis {
     Prediction,
     /// What the ranks had issued and finished when the job stood still.
     Dump,
+    /// As much of that as the ranks printed.
+    Log,
 }
 
 /// Everything that was read.
@@ -33,6 +37,7 @@ pub(crate) struct Job {
     /// Call sites such as `train.py:12 in step`, indexed by [`SiteId`].
     pub(crate) sites: Vec<String>,
     pub(crate) problems: Vec<Problem>,
+    pub(crate) testimony: Testimony,
 }
 
 /// Input that was not read, in whole or in part.

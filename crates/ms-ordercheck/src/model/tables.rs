@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 
-use super::{Basis, Job, Problem, Rank, Signature, Timeline};
+use super::{Basis, Job, Problem, Rank, Signature, Testimony, Timeline};
 
 /// A group's global ranks in group order.
 pub(crate) type Members = Arc<[Rank]>;
@@ -34,6 +34,14 @@ impl Tables {
         SignatureId(number(&self.signatures, signature))
     }
 
+    pub(crate) fn signatures_where(&self, test: impl Fn(&Signature) -> bool) -> Vec<SignatureId> {
+        lock(&self.signatures)
+            .iter()
+            .filter(|(signature, _)| test(signature))
+            .map(|(_, &id)| SignatureId(id))
+            .collect()
+    }
+
     pub(crate) fn site(&self, site: String) -> SiteId {
         SiteId(number(&self.sites, site))
     }
@@ -59,7 +67,7 @@ impl Tables {
     ) -> Job {
         timelines.sort_by_key(|timeline| timeline.rank);
         let (signatures, sites) = (by_number(self.signatures), by_number(self.sites));
-        Job { basis, timelines, signatures, sites, problems }
+        Job { basis, timelines, signatures, sites, problems, testimony: Testimony::default() }
     }
 }
 

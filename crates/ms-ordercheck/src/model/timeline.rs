@@ -57,6 +57,12 @@ pub(crate) struct GroupView {
     pub(crate) counter_id: Option<u32>,
     /// The rank has sent or received on it, so its counter is not a count of collectives.
     pub(crate) carries_p2p: bool,
+    /// The text log that the group's operations were read from, and the line that first names it.
+    pub(crate) log: Option<(PathBuf, u32)>,
+    /// Its operations are only compared: a member without one is not absent.
+    pub(crate) is_sparse: bool,
+    /// `members` is unknown, and there are more than the ranks seen to use it.
+    pub(crate) has_unseen_member: bool,
 }
 
 /// A group's progress under a number that only this rank knows; -1 is none.

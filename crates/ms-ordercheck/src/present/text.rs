@@ -27,8 +27,13 @@ impl fmt::Display for Report {
             [("error", of(Severity::Error)), ("warning", of(Severity::Warning))]
         {
             let (full, folded) = findings.split_at(findings.len().min(FULL_FINDINGS));
-            for finding in full {
+            for (n, finding) in full.iter().enumerate() {
                 write_finding(f, label, finding, finding.message == self.summary)?;
+                // A fix that the next finding shares is given once, there.
+                let fix = finding.fix.as_ref().filter(|&fix| {
+                    full.get(n + 1).is_none_or(|next| next.fix.as_ref() != Some(fix))
+                });
+                fix.into_iter().try_for_each(|fix| writeln!(f, "  fix: {}", printable(fix)))?;
             }
             write_folded(f, label, folded)?;
         }
@@ -65,7 +70,7 @@ fn write_finding(
     if let more @ 1.. = finding.evidence.len().saturating_sub(EVIDENCE_LINES) {
         writeln!(f, "  and {more} more like these")?;
     }
-    finding.fix.iter().try_for_each(|fix| writeln!(f, "  fix: {}", printable(fix)))
+    Ok(())
 }
 
 /// One line for each code among `findings`.

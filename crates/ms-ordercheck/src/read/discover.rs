@@ -33,7 +33,7 @@ pub(super) struct RankFile {
 }
 
 pub(super) fn discover(paths: &[PathBuf]) -> Result<Found, Error> {
-    let listing = walk(paths)?;
+    let mut listing = walk(paths)?;
     let listed: Vec<(Listed, Kind)> = (listing.files.into_par_iter())
         .map(|file| {
             let kind = recognise(&file.path);
@@ -41,12 +41,11 @@ pub(super) fn discover(paths: &[PathBuf]) -> Result<Found, Error> {
         })
         .filter(|(_, kind)| *kind != Kind::Companion)
         .collect();
-    let Some(basis) = basis_of(&listed)? else {
-        return Err(match listing.closed_folders.into_iter().next() {
-            Some((path, source)) => Error::Open { path, source },
-            None => Error::NothingRecognised { paths: paths.to_vec(), other_files: listed.len() },
-        });
-    };
+    let basis = basis_of(&listed)?.unwrap_or(Basis::Log);
+    if listed.is_empty() && !listing.closed_folders.is_empty() {
+        let (path, source) = listing.closed_folders.swap_remove(0);
+        return Err(Error::Open { path, source });
+    }
 
     let (known, others): (Vec<_>, Vec<_>) =
         listed.into_iter().partition(|(_, kind)| matches!(kind, Kind::Known(_)));
@@ -56,7 +55,7 @@ pub(super) fn discover(paths: &[PathBuf]) -> Result<Found, Error> {
     let problems = problems
         .filter(|problem| problem.rank.is_some_and(|rank| !files.contains_key(&rank)))
         .collect();
-    let picked_ranks = paths.iter().all(|path| is_rank_folder(path));
+    let picked_ranks = !paths.is_empty() && paths.iter().all(|path| is_rank_folder(path));
     Ok(Found { basis, files: files.into_values().collect(), unrecognised, problems, picked_ranks })
 }
 

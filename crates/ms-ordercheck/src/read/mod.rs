@@ -3,6 +3,7 @@
 mod discover;
 mod fault;
 mod flight;
+mod log;
 mod members;
 mod mindspore;
 mod naming;
@@ -22,7 +23,7 @@ use rayon::prelude::*;
 use self::discover::RankFile;
 use self::fault::{Fault, Outcome};
 use crate::Error;
-use crate::model::{Basis, Job, Problem, Tables, Timeline};
+use crate::model::{Basis, Job, Problem, Tables, Testimony, Timeline};
 
 const PIECES_PER_THREAD: usize = 8;
 
@@ -36,7 +37,15 @@ pub(crate) struct Input {
 }
 
 pub(crate) fn load(paths: &[PathBuf], progress: Progress<'_>) -> Result<Input, Error> {
-    let found = discover::discover(paths)?;
+    // A stream can be read only once, so it is not probed: it can only be a log.
+    let is_stream = |path: &PathBuf| {
+        path.as_os_str() == log::STANDARD_INPUT
+            || path.metadata().is_ok_and(|m| !m.is_file() && !m.is_dir())
+    };
+    let (streams, stored): (Vec<PathBuf>, Vec<PathBuf>) =
+        paths.iter().cloned().partition(is_stream);
+    let mut found = discover::discover(&stored)?;
+    found.unrecognised.extend(streams);
     tracing::debug!(
         ranks = found.files.len(),
         ignored = found.unrecognised.len(),
@@ -67,10 +76,33 @@ pub(crate) fn load(paths: &[PathBuf], progress: Progress<'_>) -> Result<Input, E
             cause,
         }));
     }
-    Ok(Input {
-        job: tables.into_job(found.basis, timelines, problems),
-        picked_ranks: found.picked_ranks,
-    })
+    let mut testimony = Testimony::default();
+    if found.basis != Basis::Prediction {
+        let logs = log::read(&found.unrecognised, found.basis == Basis::Dump, &tables, progress);
+        if found.basis == Basis::Dump {
+            add_ranks_without_dump(&mut timelines, logs.timelines);
+        } else if logs.recognised {
+            (timelines, problems) =
+                (logs.timelines, problems.into_iter().chain(logs.problems).collect());
+        } else {
+            return Err(Error::NothingRecognised {
+                paths: paths.to_vec(),
+                other_files: found.unrecognised.len(),
+            });
+        }
+        testimony = logs.testimony;
+    }
+    let job = Job { testimony, ..tables.into_job(found.basis, timelines, problems) };
+    Ok(Input { job, picked_ranks: found.picked_ranks })
+}
+
+/// A log can show where a rank waits, but not that it issued nothing else.
+fn add_ranks_without_dump(dumps: &mut Vec<Timeline>, logged: Vec<Timeline>) {
+    let dumped: foldhash::HashSet<_> = dumps.iter().map(|timeline| timeline.rank).collect();
+    let waiting = logged
+        .into_iter()
+        .filter(|timeline| !dumped.contains(&timeline.rank) && !timeline.ops.is_empty());
+    dumps.extend(waiting.map(|timeline| Timeline { lacks_tail: true, ..timeline }));
 }
 
 /// Buffers that a thread keeps from file to file.
@@ -86,7 +118,7 @@ fn read_file(file: &RankFile, basis: Basis, tables: &Tables, scratch: &mut Scrat
         (Ok(source), Basis::Prediction) => {
             mindspore::read(source, timeline, tables, &mut scratch.lines)
         }
-        (Ok(source), Basis::Dump) => flight::read(source, timeline, tables, &mut scratch.dump),
+        (Ok(source), _) => flight::read(source, timeline, tables, &mut scratch.dump),
         (Err(error), _) => Outcome::nothing(error.into()),
     }
 }

@@ -24,7 +24,7 @@ pub(super) fn rank_of_file(path: &Path, basis: Basis) -> Result<Rank, Error> {
     let in_folder = || enclosing_rank_folder(path);
     let number = match basis {
         Basis::Prediction => in_folder().or_else(in_name),
-        Basis::Dump => in_name().or_else(in_folder),
+        Basis::Dump | Basis::Log => in_name().or_else(in_folder),
     };
     let number = number.ok_or_else(|| Error::UnknownRank { path: path.to_owned() })?;
     as_rank(number).ok_or_else(|| Error::RankTooLarge { path: path.to_owned(), limit: MAX_RANKS })

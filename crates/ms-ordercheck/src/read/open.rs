@@ -8,13 +8,16 @@ use flate2::read::MultiGzDecoder;
 
 use super::utf16::Utf16Reader;
 
-/// A small gzip file can unpack without end; a rank's real file is a thousand times smaller.
-const MAX_UNPACKED_BYTES: u64 = 4 << 30;
+/// A small gzip file can unpack without end; a real log is far smaller than this.
+const MAX_UNPACKED_BYTES: u64 = 64 << 30;
 
 pub(super) type Source = Box<dyn Read>;
 
 pub(super) fn open(path: &Path) -> io::Result<Source> {
-    let mut source: Source = Box::new(File::open(path)?);
+    decode(Box::new(File::open(path)?))
+}
+
+pub(super) fn decode(mut source: Source) -> io::Result<Source> {
     let mut start = first_bytes(&mut source)?;
     if start.starts_with(&[0x1f, 0x8b]) {
         let unpacked = MultiGzDecoder::new(rejoin(&start, source));

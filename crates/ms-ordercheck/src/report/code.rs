@@ -53,6 +53,10 @@ codes! {
     AllRanksEntered = "all_ranks_entered",
     /// Ranks wait, but the input does not show for whom.
     TooFewRanks = "too_few_ranks",
+    /// A rank's log ends in an error of its own.
+    RankFailed = "rank_failed",
+    /// The logs hold further runs of the job, which were not judged.
+    OtherAttempts = "other_attempts",
     /// The dumps were taken at different moments.
     DumpsOutOfStep = "dumps_out_of_step",
     /// Ranks that a partial check left out.

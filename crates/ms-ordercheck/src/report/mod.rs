@@ -92,7 +92,9 @@ impl Report {
 
     /// A [`Verdict::BadInput`] report, for callers that print failures like any other answer.
     pub fn bad_input(cause: &str) -> Self {
-        let finding = Finding::new(Code::BadInput, Severity::Error, Vec::new(), cause.to_owned());
+        let mut finding = Finding::new(Code::BadInput, Severity::Error, Vec::new(), String::new());
+        // Not capitalised, as it may start with a path.
+        cause.clone_into(&mut finding.message);
         Self::new(Verdict::BadInput, cause.to_owned(), vec![finding], Vec::new())
     }
 

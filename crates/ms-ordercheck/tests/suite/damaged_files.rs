@@ -1,6 +1,7 @@
 //! One file of a job is cut or altered. Nothing panics, and what was not read is not called healthy.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use ms_ordercheck::Verdict;
@@ -67,9 +68,11 @@ fn assert_no_cut_is_healthy(job: &Path, file: &Path) {
     Answer::for_path(job).assert_healthy();
     let whole = fs::read(file).unwrap();
     // Without its last line end a file still holds everything.
+    let open = fs::File::options().write(true).open(file).unwrap();
     let healthy_lengths: Vec<usize> = (0..whole.trim_ascii_end().len())
+        .rev()
         .filter(|&length| {
-            fs::write(file, &whole[..length]).unwrap();
+            open.set_len(length as u64).unwrap();
             Answer::for_path(job).verdict == Verdict::Healthy
         })
         .collect();
@@ -101,7 +104,8 @@ fn for_each_alteration(job: &Path, file: &Path, inspect: impl Fn(u64, &[u8], &An
                 [random.below(256) as u8, random.pick(&whole), random.pick(b"\x00\xff\x7f9-\"\n")];
             altered[random.below(whole.len())] = random.pick(&bytes);
         }
-        fs::write(file, &altered).unwrap();
+        // In place: truncating first makes some file systems flush each copy to disk.
+        fs::File::options().write(true).open(file).unwrap().write_all(&altered).unwrap();
         inspect(seed, &altered, &Answer::for_path(job));
     }
 }

@@ -2,9 +2,12 @@
 
 mod damaged_files;
 mod hostile_pickles;
+mod logs;
 mod producers;
 #[cfg(feature = "cli")]
 mod program;
+mod public_reports;
 mod random_jobs;
 mod recorded_jobs;
+mod recorded_nccl;
 mod support;

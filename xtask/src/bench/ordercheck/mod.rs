@@ -1,6 +1,7 @@
 //! ms-ordercheck beside its peers, at ten times the size, and on a very large job.
 
 mod job;
+mod logs;
 mod peer;
 
 use std::path::PathBuf;
@@ -33,7 +34,8 @@ pub(super) fn run(bench: &Bench, report: &mut Report) -> Result<()> {
     suite.beside_peer(DUMPS, 100.0)?;
     suite.tenfold(SMALL_CSV)?;
     suite.tenfold(DUMPS)?;
-    suite.at_scale(HUGE_DUMPS)
+    suite.at_scale(HUGE_DUMPS)?;
+    logs::run(bench, suite.report, &suite.program)
 }
 
 struct Suite<'a> {

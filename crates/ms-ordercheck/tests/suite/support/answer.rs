@@ -56,6 +56,20 @@ impl Answer {
     }
 
     #[track_caller]
+    pub(crate) fn assert_inconclusive(&self, code: &str) {
+        assert_eq!((self.verdict, self.culprits.len()), (Verdict::Inconclusive, 0), "{self:#?}");
+        assert!(self.has_code(code), "no {code} in {self:#?}");
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_says(&self, words: &str) {
+        assert!(
+            self.messages.iter().any(|message| message.contains(words)),
+            "no {words:?} in {self:#?}"
+        );
+    }
+
+    #[track_caller]
     pub(crate) fn assert_healthy(&self) {
         assert!(self.is_healthy(), "{self:#?}");
     }

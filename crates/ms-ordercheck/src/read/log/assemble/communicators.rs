@@ -1,0 +1,173 @@
+//! Joins NCCL communicators across processes. A pointer means something only inside one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+
+use super::roster::{Roster, Said};
+use crate::Rank;
+use crate::read::log::event::{Init, ProcessId, Stage, What};
+
+/// One rank of the job: a process and one of its devices.
+pub(super) type Actor = (ProcessId, u32);
+
+/// What the members of a communicator have in common. The last number counts an actor's namesakes.
+type Identity = (Origin, u32, usize);
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Origin {
+    Id(u64),
+    /// The parent communicator, the split's number or else its id, and the colour.
+    Split(Option<usize>, Option<u64>, i64),
+    /// Before 2.18 only the size and the order of creation are shared.
+    Unknown,
+}
+
+/// One actor's share of a communicator.
+pub(super) struct Handle<'a> {
+    pub(super) said: Said<'a>,
+    pub(super) init: &'a Init,
+    pub(super) actor: Actor,
+    pub(super) communicator: usize,
+    pub(super) stage: Stage,
+}
+
+pub(super) struct Communicators<'a> {
+    pub(super) handles: Vec<Handle<'a>>,
+    /// Each communicator's handles.
+    pub(super) members: Vec<Vec<usize>>,
+    /// Handles in the order of creation; a pointer is used again after its communicator ends.
+    by_pointer: HashMap<(ProcessId, u64), Vec<usize>>,
+    hosts_by_pid: HashMap<u32, BTreeSet<&'a str>>,
+}
+
+impl<'a> Communicators<'a> {
+    pub(super) fn join(roster: &Roster<'a>) -> Self {
+        let inits = || {
+            roster.events().filter_map(|said| match &said.event.what {
+                What::NcclInit(init) => Some((said, &**init)),
+                _ => None,
+            })
+        };
+        let (handles, members, by_pointer, hosts_by_pid) = Default::default();
+        let mut all = Self { handles, members, by_pointer, hosts_by_pid };
+        let launchers = roster
+            .logs
+            .iter()
+            .flat_map(|log| log.distinct_launches.keys())
+            .map(|launch| &launch.process);
+        for process in inits().map(|(_, init)| &init.process).chain(launchers) {
+            all.hosts_by_pid.entry(process.pid).or_default().insert(&process.host);
+        }
+        let mut numbers: HashMap<Identity, usize> = HashMap::default();
+        let mut namesakes: HashMap<(Actor, Origin, u32), usize> = HashMap::default();
+        for (said, init) in inits() {
+            let process = all.process(&init.process);
+            let latest = |pointer| all.by_pointer.get(&(process.clone(), pointer))?.last().copied();
+            let open = latest(init.pointer).filter(|&handle| match init.stage {
+                Stage::Started => false,
+                Stage::Complete => all.handles[handle].stage == Stage::Started,
+                Stage::Destroyed | Stage::Aborted => true,
+            });
+            if let Some(handle) = open {
+                all.handles[handle].stage = init.stage;
+                continue;
+            } else if matches!(init.stage, Stage::Destroyed | Stage::Aborted) {
+                continue;
+            }
+            let origin = match (init.split, init.shared_id) {
+                (Some((parent, number, colour)), id) => {
+                    let parent = latest(parent).map(|handle| all.handles[handle].communicator);
+                    Origin::Split(parent, number.map(u64::from).or(id), colour)
+                }
+                (None, Some(id)) => Origin::Id(id),
+                (None, None) => Origin::Unknown,
+            };
+            let actor = (process.clone(), init.device);
+            let count = namesakes.entry((actor.clone(), origin.clone(), init.size)).or_default();
+            *count += 1;
+            let communicator = *numbers.entry((origin, init.size, *count)).or_insert_with(|| {
+                all.members.push(Vec::new());
+                all.members.len() - 1
+            });
+            all.members[communicator].push(all.handles.len());
+            all.by_pointer.entry((process, init.pointer)).or_default().push(all.handles.len());
+            all.handles.push(Handle { said, init, actor, communicator, stage: init.stage });
+        }
+        all
+    }
+
+    /// Output glued in front of a line becomes part of its host name; the shortest ending is the real one.
+    pub(super) fn process(&self, printed: &ProcessId) -> ProcessId {
+        let hosts = self.hosts_by_pid.get(&printed.pid);
+        let mut endings = printed.host.char_indices().rev().map(|(at, _)| &printed.host[at..]);
+        let host = endings
+            .find(|ending| hosts.is_some_and(|hosts| hosts.contains(ending)))
+            .unwrap_or(&printed.host);
+        ProcessId { host: host.to_owned(), pid: printed.pid }
+    }
+
+    pub(super) fn handles_at(&self, process: &ProcessId, pointer: u64) -> &[usize] {
+        self.by_pointer.get(&(self.process(process), pointer)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn size(&self, communicator: usize) -> u32 {
+        self.handles[self.members[communicator][0]].init.size
+    }
+
+    /// False where several communicators could not be told apart.
+    pub(super) fn is_distinct(&self, communicator: usize) -> bool {
+        let locals: BTreeSet<u32> =
+            self.members[communicator].iter().map(|&h| self.handles[h].init.local).collect();
+        locals.len() == self.members[communicator].len()
+    }
+
+    /// Global ranks: the places in a communicator that spans the job, else the lines' own prefixes.
+    /// Also returns how many earlier runs had such a communicator with other processes.
+    pub(super) fn ranks(&self, roster: &Roster<'_>) -> (BTreeMap<Actor, Rank>, usize) {
+        let largest =
+            (0..self.members.len()).map(|communicator| self.size(communicator)).max().unwrap_or(0);
+        let spans = |&c: &usize| {
+            self.size(c) == largest && largest >= roster.least_size() && self.is_distinct(c)
+        };
+        let actors = |c: usize| self.members[c].iter().map(|&handle| &self.handles[handle].actor);
+        let mut worlds: Vec<usize> = Vec::new();
+        let mut known: BTreeSet<&Actor> = BTreeSet::new();
+        for communicator in (0..self.members.len()).filter(spans) {
+            if actors(communicator).all(|actor| !known.contains(actor)) {
+                worlds.push(communicator);
+            }
+            known.extend(actors(communicator));
+        }
+        // Several runs use the same devices. Groups on other devices are parts of a larger job.
+        let devices = |c: usize| {
+            actors(c).map(|(process, device)| (&process.host, *device)).collect::<BTreeSet<_>>()
+        };
+        let are_runs =
+            worlds.windows(2).all(|pair| !devices(pair[0]).is_disjoint(&devices(pair[1])));
+        let modified = |&c: &usize| {
+            self.members[c]
+                .iter()
+                .filter_map(|&h| self.handles[h].said.log.path.metadata().ok()?.modified().ok())
+                .max()
+        };
+        match worlds.iter().copied().max_by_key(modified).filter(|_| are_runs) {
+            Some(world) => {
+                let handles = self.members[world].iter().map(|&handle| &self.handles[handle]);
+                (
+                    handles
+                        .map(|handle| (handle.actor.clone(), Rank::new(handle.init.local)))
+                        .collect(),
+                    worlds.len() - 1,
+                )
+            }
+            None => (
+                self.handles
+                    .iter()
+                    .filter_map(|handle| Some((handle.actor.clone(), handle.said.rank?)))
+                    .collect(),
+                0,
+            ),
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Timelines from NCCL's operation lines. They record every launch and no completion.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::communicators::{Actor, Communicators};
+use super::roster::{self, Roster};
+use crate::Rank;
+use crate::model::{Family, GroupView, Peer, Signature, SignatureId, State, Tensors};
+use crate::read::log::event::{Launch, Log, Stage};
+
+const DTYPES: [&str; 12] = [
+    "int8",
+    "uint8",
+    "int32",
+    "uint32",
+    "int64",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+    "bfloat16",
+    "float8_e4m3",
+    "float8_e5m2",
+];
+
+struct Assembly<'a> {
+    communicators: Communicators<'a>,
+    ranks: BTreeMap<Actor, Rank>,
+    /// Per communicator; `None` where it could not be told from others.
+    views: Vec<Option<GroupView>>,
+    /// For logs without init lines: per rank, the pointers of job-wide communicators in order of use.
+    anonymous: HashMap<Rank, Vec<u64>>,
+    has_other_runs: bool,
+}
+
+pub(super) fn add(roster: &mut Roster<'_>) {
+    let communicators = Communicators::join(roster);
+    let (ranks, other_runs) = communicators.ranks(roster);
+    roster.testimony.other_attempts += other_runs;
+    roster.heard.extend(ranks.values());
+    let sizes = communicators.handles.iter().map(|handle| handle.init.size);
+    let launched = roster.logs.iter().flat_map(|log| log.distinct_launches.keys());
+    roster.heard.extend(launched.clone().filter_map(|launch| launch.rank));
+    if let Some(size) = sizes
+        .chain(launched.map(|launch| launch.size))
+        .max()
+        .filter(|&size| size >= roster.least_size())
+    {
+        roster.note_size(size);
+    }
+    let views = (0..communicators.members.len())
+        .map(|number| view(roster, &communicators, &ranks, number))
+        .collect();
+    let mut assembly = Assembly {
+        communicators,
+        ranks,
+        views,
+        anonymous: HashMap::default(),
+        has_other_runs: other_runs > 0,
+    };
+    for (number, log) in roster.logs.iter().enumerate() {
+        assembly.add_launches(roster, log, roster.owner(number));
+    }
+    assembly.add_handles(roster);
+}
+
+fn view(
+    roster: &Roster<'_>,
+    all: &Communicators<'_>,
+    ranks: &BTreeMap<Actor, Rank>,
+    number: usize,
+) -> Option<GroupView> {
+    let handles = || all.members[number].iter().map(|&handle| &all.handles[handle]);
+    let places: BTreeMap<u32, Rank> = handles()
+        .filter_map(|handle| Some((handle.init.local, *ranks.get(&handle.actor)?)))
+        .collect();
+    let (first, size) = (handles().next()?.init, all.size(number));
+    let name = match (first.split, first.shared_id) {
+        (None, Some(id)) if handles().count() == 1 || all.is_distinct(number) => {
+            format!("{id:#x}.{number}")
+        }
+        _ => format!("comm{number}"),
+    };
+    let mut view = roster::group(name, Some(size), &places);
+    if view.members.is_none()
+        && Some(size) == roster.testimony.world_size
+        && places.iter().all(|(&local, rank)| local == rank.get())
+    {
+        view.members = Some((0..size).map(Rank::new).collect());
+    }
+    all.is_distinct(number).then_some(view)
+}
+
+impl Assembly<'_> {
+    fn add_launches(&mut self, roster: &mut Roster<'_>, log: &Log, owner: Option<Rank>) {
+        let mut distinct: Vec<(&Launch, u32)> =
+            log.distinct_launches.iter().map(|(launch, &number)| (launch, number)).collect();
+        distinct.sort_unstable_by_key(|&(_, number)| number);
+        let candidates: Vec<Vec<usize>> = distinct
+            .iter()
+            .map(|(launch, _)| {
+                self.communicators.handles_at(&launch.process, launch.pointer).to_vec()
+            })
+            .collect();
+        let mut placed: HashMap<(u32, Option<usize>), Option<Placed>> = HashMap::default();
+        for &(line, number) in &log.launches {
+            let (launch, candidates) = (distinct[number as usize].0, &candidates[number as usize]);
+            let exists_by_then = |&&handle: &&usize| {
+                let said = self.communicators.handles[handle].said;
+                !std::ptr::eq(said.log, log) || said.event.line <= line
+            };
+            let handle = candidates.iter().rfind(exists_by_then).or(candidates.first()).copied();
+            let place = *placed.entry((number, handle)).or_insert_with(|| {
+                let place = self.place(roster, (log, line), launch, handle, owner);
+                let is_other_run = self.has_other_runs && handle.is_some();
+                if place.is_none() && !is_other_run && launch.size > 1 {
+                    roster.unplaced(
+                        log.statement(line, "no init line ties this communicator to its ranks"),
+                    );
+                }
+                place
+            });
+            let Some(Placed { rank, group, signature, is_collective }) = place else { continue };
+            let timeline = roster.timeline(rank, &log.path);
+            let seq = if is_collective {
+                timeline.groups[group as usize].issued.saturating_add(1)
+            } else {
+                0
+            };
+            roster::append(timeline, group, seq, signature, line, State::Issued);
+        }
+    }
+
+    fn place(
+        &mut self,
+        roster: &mut Roster<'_>,
+        (log, line): (&Log, u32),
+        launch: &Launch,
+        handle: Option<usize>,
+        owner: Option<Rank>,
+    ) -> Option<Placed> {
+        let (rank, view) = match handle.map(|handle| &self.communicators.handles[handle]) {
+            Some(handle) => {
+                (*self.ranks.get(&handle.actor)?, self.views[handle.communicator].clone()?)
+            }
+            None if self.ranks.is_empty() && Some(launch.size) == roster.testimony.world_size => {
+                let rank = launch.rank.or(owner)?;
+                let pointers = self.anonymous.entry(rank).or_default();
+                if !pointers.contains(&launch.pointer) {
+                    pointers.push(launch.pointer);
+                }
+                let nth = pointers.iter().position(|&pointer| pointer == launch.pointer)?;
+                (
+                    rank,
+                    GroupView {
+                        name: format!("world{nth}"),
+                        is_world: true,
+                        ..GroupView::default()
+                    },
+                )
+            }
+            None => return None,
+        };
+        let mut signature = Signature::named(&launch.name);
+        let dtype = DTYPES
+            .get(launch.dtype as usize)
+            .map_or_else(|| format!("type {}", launch.dtype), |&name| name.to_owned());
+        let tensors = Tensors { shapes: vec![vec![launch.count]], dtype: Some(dtype) };
+        match signature.family {
+            Family::Send => {
+                (signature.input, signature.peer) = (tensors, Some(Peer::InGroup(launch.root)))
+            }
+            Family::Receive => {
+                (signature.output, signature.peer) = (tensors, Some(Peer::InGroup(launch.root)))
+            }
+            family => {
+                let root = view
+                    .members
+                    .as_ref()
+                    .map_or(view.is_world.then_some(Rank::new(launch.root)), |members| {
+                        members.get(launch.root as usize).copied()
+                    });
+                (signature.input, signature.root) = (tensors, root.filter(|_| family.is_rooted()));
+            }
+        }
+        roster.counted.insert(rank);
+        roster.timeline(rank, &log.path).lacks_history = false;
+        let is_collective = signature.family.is_collective();
+        Some(Placed {
+            rank,
+            group: roster.view(rank, &view, log, line),
+            signature: roster.tables.signature(signature),
+            is_collective,
+        })
+    }
+
+    /// Declares each rank's communicators, and lets it wait in one whose set-up never ended.
+    fn add_handles(&self, roster: &mut Roster<'_>) {
+        let logs_launches = !roster.counted.is_empty();
+        for handle in &self.communicators.handles {
+            let (Some(&rank), Some(view)) =
+                (self.ranks.get(&handle.actor), &self.views[handle.communicator])
+            else {
+                continue;
+            };
+            let said = handle.said;
+            if logs_launches {
+                roster.counted.insert(rank);
+                roster.view(rank, view, said.log, said.event.line);
+                roster.timeline(rank, &said.log.path).lacks_history = false;
+            }
+            roster.testimony.has_ended |= handle.stage == Stage::Destroyed;
+            if handle.stage == Stage::Aborted {
+                roster
+                    .testimony
+                    .alarms
+                    .push(said.statement(format!("rank {rank} aborted this communicator")));
+            }
+            let all_stuck = || {
+                self.communicators.members[handle.communicator]
+                    .iter()
+                    .all(|&h| self.communicators.handles[h].stage == Stage::Started)
+            };
+            if handle.stage == Stage::Started && all_stuck() {
+                roster.push(
+                    rank,
+                    view,
+                    said,
+                    1,
+                    Signature::named("communicator set-up"),
+                    State::Unfinished,
+                );
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Placed {
+    rank: Rank,
+    group: u32,
+    signature: SignatureId,
+    is_collective: bool,
+}
