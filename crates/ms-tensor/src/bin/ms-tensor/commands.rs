@@ -1,0 +1,71 @@
+//! What each command does.
+
+use std::path::Path;
+
+use ms_tensor::checkpoint::{self, Format, Options, Reader};
+use ms_tensor::{DeviceLayout, Generator, Initializer, LazyTensor, Result, Shard};
+
+use crate::arguments::{Command, Init};
+use crate::outcome::Outcome;
+
+pub(crate) fn run(command: &Command, options: Options) -> Result<Outcome> {
+    match command {
+        Command::Init(arguments) => init(arguments, &options.checksum(!arguments.no_checksum)),
+        Command::Inspect { file, all, require_checksum } => {
+            let mut reader = Reader::open(file)?;
+            let integrity = reader.verify(&options)?;
+            Ok(Outcome::inspected(file, &reader, integrity, *all, *require_checksum))
+        }
+        Command::Convert { input, output, no_checksum } => {
+            let integrity = checkpoint::convert(input, output, &options.checksum(!no_checksum))?;
+            Ok(written(output)?.copied_from(input, integrity))
+        }
+    }
+}
+
+fn init(arguments: &Init, options: &Options) -> Result<Outcome> {
+    Format::of_name(&arguments.out)?;
+    let shape = &arguments.shape.0;
+    let keywords: Vec<_> =
+        arguments.arguments.iter().map(|(key, value)| (&**key, &**value)).collect();
+    let initializer = Initializer::from_name(&arguments.initializer, &keywords)?;
+    let lazy = LazyTensor::new(initializer, &**shape, arguments.dtype)?;
+    let (shard, rank_index) = shard_of(arguments)?;
+    let mut lazy = lazy.shard(shard.clone())?;
+    if let Some(given) = arguments.slice_index {
+        let Some(index) = given.or(rank_index) else {
+            return Ok(Outcome::bad_usage(
+                "--slice-index needs a number, or --device-matrix to find one",
+            ));
+        };
+        lazy = lazy.slice_index(index, shard.shape())?;
+    }
+    let mut generator = Generator::new(arguments.seed);
+    if arguments.seed_by_name {
+        generator = generator.named(&arguments.name);
+    }
+    let tensor = lazy.init_data(&mut generator)?;
+    checkpoint::save(&arguments.out, [(&*arguments.name, &tensor)], options)?;
+    Ok(written(&arguments.out)?.block_of(shape, &shard))
+}
+
+/// The block, and MindSpore's index for it if a layout gives one.
+fn shard_of(arguments: &Init) -> Result<(Shard, Option<u64>)> {
+    let shape = &arguments.shape.0;
+    if let (Some(matrix), Some(map), Some(rank)) =
+        (&arguments.device_matrix, &arguments.tensor_map, arguments.rank)
+    {
+        let layout = DeviceLayout::new(&*matrix.0, map.0.iter().copied())?
+            .optimizer_shards(arguments.optimizer_shards.unwrap_or(1))?;
+        return Ok((layout.shard(shape, rank)?, Some(layout.slice_index(rank)?)));
+    }
+    let Some(spans) = &arguments.ranges else { return Ok((Shard::whole(shape), None)) };
+    // Surplus ranges are kept, so that they are refused.
+    let extents = shape.iter().copied().chain(std::iter::repeat(0));
+    Ok((Shard::new(spans.0.iter().zip(extents).map(|(span, extent)| span.within(extent))), None))
+}
+
+/// Describes the file as it now is on disk.
+fn written(path: &Path) -> Result<Outcome> {
+    Ok(Outcome::written(path, &Reader::open(path)?))
+}

@@ -1,0 +1,89 @@
+//! Joins records into tensors, and finds the checksum.
+
+use std::io::{Read, Seek};
+
+use super::record::{Cursor, Record};
+use super::{RECORD, TEXT_TYPE, TRAILER_BYTES, TRAILER_TAG, type_name};
+use crate::checkpoint::contents::{Index, MAX_ITEMS, as_damage};
+use crate::error::{ensure, error};
+use crate::{DType, Result};
+
+pub(crate) fn index(input: impl Read + Seek, length: u64) -> Result<Index> {
+    let (mut cursor, mut index) = (Cursor::new(input), Index::default());
+    let mut slices: Vec<Record> = Vec::new();
+    let mut records = 0;
+    while cursor.position < length {
+        match cursor.byte(length)? {
+            RECORD => {
+                records += 1;
+                ensure!(records <= MAX_ITEMS, Unsupported, "more than {MAX_ITEMS} records");
+                let record = cursor.record(length)?;
+                if slices.first().is_some_and(|first| first.name != record.name) {
+                    add(&mut index, &std::mem::take(&mut slices))?;
+                }
+                slices.push(record);
+            }
+            key if key == TRAILER_TAG[0] => index.checksum = Some(trailer(&mut cursor, length)?),
+            key => return Err(cursor.unexpected(key)),
+        }
+    }
+    add(&mut index, &slices)?;
+    Ok(index)
+}
+
+/// Reads what follows the trailer's first byte.
+fn trailer(cursor: &mut Cursor<impl Read + Seek>, length: u64) -> Result<u32> {
+    let start = cursor.position - 1;
+    let left = length - start;
+    ensure!(
+        left == TRAILER_BYTES,
+        Damaged,
+        "{left} bytes follow the last record at byte {start}, where a checksum takes {TRAILER_BYTES}"
+    );
+    match cursor.bytes_until(length)?.strip_prefix(&TRAILER_TAG[1..]) {
+        Some(&[0, 0, 0, 0, 0, 0, a, b, c, d]) => Ok(u32::from_be_bytes([a, b, c, d])),
+        _ => Err(error!(Damaged, "the checksum at byte {start} is malformed")),
+    }
+}
+
+/// Adds the tensor or text that adjacent records of one name hold.
+fn add(index: &mut Index, slices: &[Record]) -> Result<()> {
+    let Some(Record { name, type_name: given_type, extents, .. }) = slices.first() else {
+        return Ok(());
+    };
+    let alike =
+        slices.iter().all(|slice| (&slice.type_name, &slice.extents) == (given_type, extents));
+    ensure!(alike, Damaged, "the slices of {name:?} disagree on its type or shape");
+    if given_type == TEXT_TYPE {
+        let bytes: Vec<u8> = slices.iter().flat_map(|slice| &slice.text).copied().collect();
+        let text = utf32(&bytes).ok_or_else(|| error!(Damaged, "text {name:?} is not UTF-32"))?;
+        // numpy pads with NULs.
+        return index.contents.add_text(name, text.trim_end_matches('\0')).map_err(as_damage);
+    }
+    let dtype = (DType::ALL.iter().copied().find(|&dtype| type_name(dtype) == given_type))
+        .ok_or_else(|| {
+            error!(Unsupported, "tensor {name:?} has the unsupported type {given_type:?}")
+        })?;
+    let held: u64 = slices.iter().map(|slice| slice.data.end - slice.data.start).sum();
+    // Older writers give a scalar the extents [0].
+    let shape = if extents == &[0] && held > 0 { &[][..] } else { extents };
+    index.contents.add_tensor(name, shape, dtype).map_err(as_damage)?;
+    let wanted = index.contents.tensors()[index.pieces.len()].bytes();
+    let cause = if held < wanted {
+        "a slice is missing or the shape is wrong"
+    } else {
+        "a slice is repeated or the shape is wrong"
+    };
+    ensure!(
+        held == wanted,
+        Damaged,
+        "tensor {name:?}, {dtype} {shape:?}, takes {wanted} bytes but has {held}: {cause}"
+    );
+    index.pieces.push(slices.iter().map(|slice| slice.data.clone()).collect());
+    Ok(())
+}
+
+fn utf32(bytes: &[u8]) -> Option<String> {
+    let (units, []) = bytes.as_chunks() else { return None };
+    units.iter().map(|&unit| char::from_u32(u32::from_le_bytes(unit))).collect()
+}

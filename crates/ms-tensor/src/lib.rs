@@ -1,0 +1,37 @@
+#![doc = include_str!("../README.md")]
+
+#[cfg(target_endian = "big")]
+compile_error!(
+    "ms-tensor shares bytes with little-endian files, so it needs a little-endian target"
+);
+
+pub mod checkpoint;
+mod dtype;
+mod element;
+mod error;
+mod init;
+pub mod int4;
+mod memory;
+mod ops;
+mod random;
+mod scalar;
+mod shape;
+mod shard;
+mod simd;
+mod summary;
+mod tensor;
+#[cfg(feature = "ndarray")]
+mod views;
+
+#[doc(no_inline)]
+pub use half::{bf16, f16};
+
+pub use crate::dtype::DType;
+pub use crate::element::Element;
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::init::{Fan, Initializer, LazyTensor, Nonlinearity, Spread};
+pub use crate::random::{Distribution, Generator};
+pub use crate::scalar::Scalar;
+pub use crate::shard::{DeviceLayout, Shard};
+pub use crate::summary::SummaryKind;
+pub use crate::tensor::Tensor;

@@ -1,0 +1,6 @@
+//! Arithmetic on tensors.
+
+mod cast;
+mod promote;
+mod remainder;
+mod sum;

@@ -1,0 +1,179 @@
+//! The distributions, as functions of a kernel seed and a position.
+
+use super::logarithm::ln;
+use super::normal::Normal;
+use super::philox::{self, Block};
+use super::truncated::Truncated;
+use crate::error::ensure;
+use crate::shard::Runs;
+use crate::simd::Isa;
+use crate::{Element, Result};
+
+/// Words are made and turned into values this many at a time, within the first-level cache.
+pub(super) const BATCH: usize = 512;
+/// Scales a word into 0..1.
+pub(super) const PER_WORD: f64 = 1.0 / (1_u64 << 32) as f64;
+
+/// A stream of random values that can be entered at any position: the layer below the
+/// initialisers. As in MindSpore, parameters and values are rounded to `f32`.
+///
+/// ```
+/// let normal = ms_tensor::Distribution::normal(0.0, 1.0)?;
+/// let (mut all, mut end) = ([0.0_f32; 10], [0.0_f32; 3]);
+/// normal.fill(42, 0, &mut all)?;
+/// normal.fill(42, 7, &mut end)?;
+/// assert_eq!(all[7..], end);
+/// # Ok::<(), ms_tensor::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Distribution(Kind);
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Uniform { low: f64, step: f64, clamp: Option<(f32, f32)> },
+    Normal(Normal),
+    Truncated(Truncated),
+    Exponential { mean: f64 },
+}
+
+impl Distribution {
+    /// Uniform between `low` and `high`, in either order. Rounding may reach both.
+    pub fn uniform(low: f64, high: f64) -> Result<Self> {
+        let (low, high) = (narrowed("a uniform bound", low)?, narrowed("a uniform bound", high)?);
+        Ok(Self(Kind::Uniform { low, step: (high - low) * PER_WORD, clamp: None }))
+    }
+
+    /// Normal. No value lies beyond 5.68 `sigma`.
+    pub fn normal(mean: f64, sigma: f64) -> Result<Self> {
+        ensure!(sigma >= 0.0, Argument, "sigma must be zero or more, not {sigma}");
+        let (mean, sigma) = (narrowed("mean", mean)?, narrowed("sigma", sigma)?);
+        Ok(Self(Kind::Normal(Normal { mean, sigma })))
+    }
+
+    /// Normal, cut off at `low` and `high`. These are absolute values and may be infinite.
+    pub fn truncated_normal(mean: f64, sigma: f64, low: f64, high: f64) -> Result<Self> {
+        ensure!(sigma as f32 > 0.0, Argument, "sigma must be above zero, not {sigma}");
+        ensure!(!low.is_nan() && !high.is_nan(), Argument, "a truncation bound is NaN");
+        let (mean, sigma) = (narrowed("mean", mean)?, narrowed("sigma", sigma)?);
+        Ok(Self(Kind::Truncated(Truncated::new(mean, sigma, low as f32, high as f32))))
+    }
+
+    /// Exponential, with the mean 1 / `rate`.
+    pub fn exponential(rate: f64) -> Result<Self> {
+        ensure!(rate as f32 > 0.0, Argument, "rate must be above zero, not {rate}");
+        Ok(Self(Kind::Exponential { mean: narrowed("rate", rate)?.recip() }))
+    }
+
+    /// Writes the values from position `first` on, in parallel.
+    pub fn fill<T: Element>(&self, kernel_seed: u64, first: usize, out: &mut [T]) -> Result<()> {
+        let reachable = first.checked_add(out.len()).is_some();
+        ensure!(reachable, Argument, "the stream ends within {} values of {first}", out.len());
+        self.fill_runs(kernel_seed, &Runs::contiguous(first), out);
+        Ok(())
+    }
+
+    pub(crate) fn fill_runs<T: Element>(&self, seed: u64, runs: &Runs, out: &mut [T]) {
+        let isa = Isa::best();
+        super::fill_runs(runs, out, &|first, run| self.fill_run(isa, seed, first, run));
+    }
+
+    pub(super) fn clamped(mut self, least: f32, most: f32) -> Self {
+        if let Kind::Uniform { clamp, .. } = &mut self.0 {
+            *clamp = Some((least, most));
+        }
+        self
+    }
+
+    fn fill_run(&self, isa: Isa, seed: u64, mut first: usize, out: &mut [f32]) {
+        let mut out: &mut [u32] = bytemuck::cast_slice_mut(out);
+        while !out.is_empty() {
+            let (block, skipped) = (first as u64 / 4, first % 4);
+            let done = if skipped > 0 || out.len() < 4 {
+                let mut edge = [[0; 4]];
+                self.fill_blocks(isa, seed, block, &mut edge);
+                let count = out.len().min(4 - skipped);
+                out[..count].copy_from_slice(&edge[0][skipped..][..count]);
+                count
+            } else {
+                let count = out.len().min(BATCH) / 4 * 4;
+                self.fill_blocks(isa, seed, block, out[..count].as_chunks_mut().0);
+                count
+            };
+            first += done;
+            out = &mut out[done..];
+        }
+    }
+
+    /// Makes the words in `out`, and replaces each with the bits of its value.
+    fn fill_blocks(&self, isa: Isa, seed: u64, first: u64, out: &mut [Block]) {
+        philox::fill(isa, seed, first, out);
+        let words = out.as_flattened_mut();
+        match self.0 {
+            Kind::Uniform { low, step, clamp } => {
+                let value = move |word: u32| (f64::from(word) * step + low) as f32;
+                match clamp {
+                    None => replace(isa, words, value),
+                    Some((least, most)) => replace(isa, words, move |word| {
+                        let value = value(word);
+                        let value = if value > least { value } else { least };
+                        if value < most { value } else { most }
+                    }),
+                }
+            }
+            Kind::Normal(normal) => normal.replace_words(isa, seed, first, words),
+            Kind::Truncated(truncated) => truncated.replace_words(isa, words),
+            // The half step keeps the logarithm finite and the value above zero.
+            Kind::Exponential { mean } => replace(
+                isa,
+                words,
+                #[inline(always)]
+                move |word| (ln((f64::from(word) + 0.5) * PER_WORD) * -mean) as f32,
+            ),
+        }
+    }
+}
+
+fn replace(isa: Isa, words: &mut [u32], value: impl Fn(u32) -> f32) {
+    isa.run(
+        #[inline(always)]
+        move |_| {
+            for word in words {
+                *word = value(*word).to_bits();
+            }
+        },
+    );
+}
+
+fn narrowed(name: &str, value: f64) -> Result<f64> {
+    ensure!((value as f32).is_finite(), Argument, "{name} must be a finite f32, not {value:e}");
+    Ok((value as f32).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_instruction_set_gives_the_same_bits() -> Result<()> {
+        let count = if cfg!(debug_assertions) { 20_003 } else { 8_000_003 };
+        for distribution in [
+            Distribution::uniform(-0.3, 1.7)?,
+            Distribution::uniform(0.0, 1.0)?.clamped(0.1, 0.9),
+            Distribution::normal(0.0, 0.02)?,
+            Distribution::normal(-1.0, 1.5)?,
+            Distribution::truncated_normal(0.1, 1.0, -9.0, 2.0)?,
+            Distribution::truncated_normal(0.0, 1.0, -8.0, -6.0)?,
+            Distribution::exponential(0.7)?,
+        ] {
+            let mut results = Isa::available().map(|isa| {
+                let mut values = vec![0.0; count];
+                distribution.fill_run(isa, 77, 5, &mut values);
+                (isa, bytemuck::cast_vec::<f32, u32>(values))
+            });
+            let (_, baseline) = results.next().unwrap();
+            assert!(baseline.iter().all(|&bits| f32::from_bits(bits).is_finite()));
+            results.for_each(|(isa, bits)| assert!(bits == baseline, "{distribution:?} {isa:?}"));
+        }
+        Ok(())
+    }
+}

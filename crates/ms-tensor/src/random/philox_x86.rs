@@ -1,0 +1,65 @@
+//! Philox with x86 intrinsics. Each word has a 64-bit lane whose high half is ignored, which saves
+//! the shuffles that a compiler puts around every widening multiplication.
+
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+
+use super::philox::{Block, MULTIPLIERS, round_keys};
+use crate::simd::{Isa, Level};
+
+/// Fills as many leading blocks as make whole steps, and returns their number.
+pub(super) fn fill(isa: Isa, seed: u64, first: u64, out: &mut [Block]) -> usize {
+    match isa.level() {
+        Level::Baseline => 0,
+        // SAFETY: an `Isa` exists only for features that the processor has.
+        Level::Avx2 => unsafe { fill_avx2(seed, first, out) },
+        // SAFETY: as above.
+        Level::Avx512 => unsafe { fill_avx512(seed, first, out) },
+    }
+}
+
+macro_rules! kernel {
+    ($name:ident, $features:literal, chains: $chains:literal, lanes: $lanes:expr, $splat:ident,
+     $add:ident, $multiply:ident, $shift:ident, $xor:ident, $shuffle:ident) => {
+        #[target_feature(enable = $features)]
+        fn $name(seed: u64, first: u64, out: &mut [Block]) -> usize {
+            use bytemuck::cast;
+            const LANES: usize = $lanes.len();
+            let splat = |word: u32| $splat(word.into());
+            let [m0, m1] = [splat(MULTIPLIERS[0]), splat(MULTIPLIERS[1])];
+            let keys = round_keys(seed);
+            // The lanes are numbered so that the shuffles below leave the blocks in order.
+            let mut counter = $add(cast::<[u64; LANES], _>($lanes), $splat(first as i64));
+            let (steps, _) = out.as_chunks_mut::<{ $chains * LANES }>();
+            for step in &mut *steps {
+                // Independent chains hide the latency of the multiplier.
+                let mut chains =
+                    [[counter, counter, splat(keys[0][0]), splat(keys[0][1])]; $chains];
+                for c in &mut chains {
+                    (c[0], c[1]) = (counter, $shift::<32>(counter));
+                    counter = $add(counter, $splat(LANES as i64));
+                }
+                for [k0, k1] in keys {
+                    for c in &mut chains {
+                        let (a, b) = ($multiply(c[0], m0), $multiply(c[2], m1));
+                        let c0 = $xor($shift::<32>(b), $xor(c[1], splat(k0)));
+                        let c2 = $xor($shift::<32>(a), $xor(c[3], splat(k1)));
+                        *c = [c0, b, c2, a];
+                    }
+                }
+                for (out, c) in step.as_chunks_mut::<LANES>().0.iter_mut().zip(chains) {
+                    let front = $shuffle::<0x88>(cast(c[0]), cast(c[1]));
+                    let back = $shuffle::<0x88>(cast(c[2]), cast(c[3]));
+                    *out = cast([$shuffle::<0x88>(front, back), $shuffle::<0xdd>(front, back)]);
+                }
+            }
+            steps.len() * $chains * LANES
+        }
+    };
+}
+
+kernel!(fill_avx2, "avx2", chains: 2, lanes: [0_u64, 2, 1, 3], _mm256_set1_epi64x,
+    _mm256_add_epi64, _mm256_mul_epu32, _mm256_srli_epi64, _mm256_xor_si256, _mm256_shuffle_ps);
+kernel!(fill_avx512, "avx512f", chains: 4, lanes: [0_u64, 4, 1, 5, 2, 6, 3, 7], _mm512_set1_epi64,
+    _mm512_add_epi64, _mm512_mul_epu32, _mm512_srli_epi64, _mm512_xor_si512, _mm512_shuffle_ps);

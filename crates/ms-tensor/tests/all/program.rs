@@ -1,0 +1,73 @@
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use ms_tensor::{Result, Shard, checkpoint};
+use serde_json::{Value, json};
+
+fn run(folder: &Path, line: &str) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_ms-tensor"))
+        .current_dir(folder)
+        .args(line.split(' '))
+        .output()
+        .unwrap()
+}
+
+fn answer(folder: &Path, line: &str, exit: i32) -> Value {
+    let output = run(folder, &format!("{line} --format json"));
+    assert_eq!(output.status.code(), Some(exit), "{line}: {output:?}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[test]
+fn init_gives_mindspores_bits_whole_and_in_shards() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let init = |flags: &str| {
+        answer(folder.path(), &format!("init normal --shape 4,4 --out w.safetensors {flags}"), 0);
+        checkpoint::load(folder.path().join("w.safetensors")).unwrap().remove(0).1
+    };
+    let whole = init("--dtype float32 --seed 1");
+    assert_eq!(whole.as_slice::<f32>()?[..2], [0x3bd5_fcb8, 0x3c77_4420].map(f32::from_bits));
+    let block = whole.shard(&Shard::new([0..4, 2..4]))?;
+    assert_eq!(init("--seed 1 --ranges :,2:"), block);
+    assert_eq!(init("--seed 1 --device-matrix 2,2 --tensor-map -1,0 --rank 3"), block);
+    assert_eq!(init("--seed 0 --slice-index 1"), whole);
+    assert_ne!(init("--seed 1 --seed-by-name"), whole);
+    Ok(())
+}
+
+#[test]
+fn each_verdict_has_its_status() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let folder = folder.path();
+    answer(
+        folder,
+        "init -3 --shape 2,3 --dtype qint4x2 --name a\x1b[2J --no-checksum --out a.ckpt",
+        0,
+    );
+    assert_eq!(answer(folder, "inspect a.ckpt --require-checksum", 3)["status"], "unverifiable");
+    assert!(!run(folder, "inspect a.ckpt").stdout.contains(&0x1b));
+    assert_eq!(
+        answer(folder, "convert a.ckpt b.safetensors", 0)["input"]["status"],
+        "unverifiable"
+    );
+    let report = answer(folder, "inspect b.safetensors", 0);
+    assert_eq!(
+        [&report["status"], &report["tensors"][0]["dtype"]],
+        [&json!("verified"), &json!("qint4x2")]
+    );
+
+    let mut bytes = fs::read(folder.join("b.safetensors"))?;
+    *bytes.last_mut().unwrap() ^= 1;
+    fs::write(folder.join("b.safetensors"), bytes)?;
+    assert_eq!(answer(folder, "convert b.safetensors c.ckpt", 1)["status"], "damaged");
+    assert!(!folder.join("c.ckpt").exists());
+    for line in [
+        "inspect absent",
+        "init normal --shape x",
+        "init normal --shape 2 --arg scale=1 --out c.ckpt",
+    ] {
+        assert_eq!(answer(folder, line, 2)["status"], "error");
+    }
+    Ok(())
+}
