@@ -86,11 +86,38 @@ impl Fma {
 
     /// The coefficients run from the highest power down.
     #[inline(always)]
-    pub(crate) fn polynomial<const N: usize>(self, x: f64, coefficients: &[f64; N]) -> f64 {
-        let mut sum = coefficients[0];
+    pub(crate) fn polynomial<const L: usize>(self, x: &[f64; L], coefficients: &[f64]) -> [f64; L] {
+        let mut sums = [coefficients[0]; L];
         for &coefficient in &coefficients[1..] {
-            sum = self.mul_add(sum, x, coefficient);
+            for (sum, &x) in sums.iter_mut().zip(x) {
+                *sum = self.mul_add(*sum, x, coefficient);
+            }
         }
-        sum
+        sums
     }
+}
+
+/// Several vectors' worth. Taking each step for all of them hides the latency of a long formula.
+pub(crate) const LANES: usize = 16;
+pub(crate) type Lanes<T = f64> = [T; LANES];
+
+#[inline(always)]
+pub(crate) fn lanes<T: Copy + Default>(value: impl Fn(usize) -> T) -> Lanes<T> {
+    let mut lanes = [T::default(); LANES];
+    for (i, lane) in lanes.iter_mut().enumerate() {
+        *lane = value(i);
+    }
+    lanes
+}
+
+/// Calls `work` on each numbered group of items. A short last group is padded with its first item.
+#[inline(always)]
+pub(crate) fn in_lanes<T: Copy>(items: &mut [T], mut work: impl FnMut(usize, &mut Lanes<T>)) {
+    let (groups, rest) = items.as_chunks_mut();
+    let mut padded = rest.first().map(|&first| [first; LANES]);
+    padded.iter_mut().for_each(|padded| padded[..rest.len()].copy_from_slice(rest));
+    for (index, group) in groups.iter_mut().chain(&mut padded).enumerate() {
+        work(index, group);
+    }
+    padded.iter().for_each(|padded| rest.copy_from_slice(&padded[..rest.len()]));
 }

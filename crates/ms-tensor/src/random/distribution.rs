@@ -6,7 +6,7 @@ use super::philox::{self, Block};
 use super::truncated::Truncated;
 use crate::error::ensure;
 use crate::shard::Runs;
-use crate::simd::Isa;
+use crate::simd::{Isa, in_lanes, lanes};
 use crate::{Element, Result};
 
 /// Words are made and turned into values this many at a time, within the first-level cache.
@@ -123,11 +123,18 @@ impl Distribution {
             Kind::Normal(normal) => normal.replace_words(isa, seed, first, words),
             Kind::Truncated(truncated) => truncated.replace_words(isa, words),
             // The half step keeps the logarithm finite and the value above zero.
-            Kind::Exponential { mean } => replace(
-                isa,
-                words,
+            Kind::Exponential { mean } => isa.run(
                 #[inline(always)]
-                move |word| (ln((f64::from(word) + 0.5) * PER_WORD) * -mean) as f32,
+                |_| {
+                    in_lanes(
+                        words,
+                        #[inline(always)]
+                        |_, words| {
+                            let logs = ln(&lanes(|i| f64::from(words[i]) + 0.5), -32);
+                            *words = lanes(|i| ((logs[i] * -mean) as f32).to_bits());
+                        },
+                    );
+                },
             ),
         }
     }

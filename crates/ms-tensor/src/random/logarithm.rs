@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
-use crate::simd::Fma;
+use crate::simd::{Fma, Lanes, lanes};
 
 /// 2 atanh(s) / s, in powers of s².
 const SERIES: [f64; 11] = {
@@ -15,13 +15,14 @@ const SERIES: [f64; 11] = {
     terms
 };
 
-/// Good to a few units in the last place, for positive normal numbers.
+/// ln(x × 2^`power`), good to a few units in the last place, for positive normal `x`.
 #[inline(always)]
-pub(super) fn ln(x: f64) -> f64 {
+pub(super) fn ln(x: &Lanes, power: i32) -> Lanes {
     // x = mantissa × 2^exponent, with the mantissa between √½ and √2.
-    let shifted = x.to_bits() + (1.0_f64.to_bits() - FRAC_1_SQRT_2.to_bits());
-    let exponent = f64::from((shifted >> 52) as i32 - 1023);
-    let mantissa = f64::from_bits((shifted & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
-    let s = (mantissa - 1.0) / (mantissa + 1.0);
-    exponent * LN_2 + s * Fma::NEVER.polynomial(s * s, &SERIES)
+    let shifted = lanes(|i| x[i].to_bits() + (1.0_f64.to_bits() - FRAC_1_SQRT_2.to_bits()));
+    let mantissa =
+        lanes(|i| f64::from_bits((shifted[i] & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits()));
+    let s = lanes(|i| (mantissa[i] - 1.0) / (mantissa[i] + 1.0));
+    let series = Fma::NEVER.polynomial(&lanes(|i| s[i] * s[i]), &SERIES);
+    lanes(|i| f64::from((shifted[i] >> 52) as i32 - 1023 + power) * LN_2 + s[i] * series[i])
 }

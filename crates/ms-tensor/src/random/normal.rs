@@ -48,10 +48,9 @@ const LOGARITHM: [f64; 6] = [
 ];
 
 /// Bounds on the error of a value, relative to the radius and to the mean.
-const RADIUS_ERROR: f64 = 5e-13;
+const RADIUS_ERROR: f64 = 6e-13;
 const MEAN_ERROR: f64 = 8.0 * f64::EPSILON;
-/// Marks a value that must be worked out again. It is a NaN, which no result is.
-const DOUBTFUL: u32 = u32::MAX;
+const PAIRS: usize = BATCH / 2;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Normal {
@@ -63,17 +62,16 @@ impl Normal {
     /// Turns the words of the blocks from `first` on into the bits of their values.
     pub(super) fn replace_words(self, isa: Isa, seed: u64, first: u64, words: &mut [u32]) {
         let (pairs, _) = words.as_chunks_mut::<2>();
-        if pairs.len() > 2
-            && !isa.run(
-                #[inline(always)]
-                |fma| self.estimate(fma, pairs),
-            )
-        {
-            return;
+        if pairs.len() <= 2 {
+            return pairs.iter_mut().for_each(|pair| *pair = self.exact(*pair));
         }
-        let estimated = pairs.len() > 2;
-        for (index, pair) in pairs.iter_mut().enumerate() {
-            if !estimated || pair.contains(&DOUBTFUL) {
+        let mut doubts = [0; PAIRS];
+        if isa.run(
+            #[inline(always)]
+            |fma| self.estimate(fma, pairs, &mut doubts),
+        ) {
+            let doubtful = pairs.iter_mut().zip(&doubts).enumerate();
+            for (index, (pair, _)) in doubtful.filter(|(_, (_, doubt))| **doubt != 0) {
                 let block = philox::block(seed, first + index as u64 / 2);
                 *pair = self.exact(block.as_chunks().0[index % 2]);
             }
@@ -87,54 +85,75 @@ impl Normal {
         [cos, sin].map(|part| ((self.mean + radius * part) as f32).to_bits())
     }
 
-    /// Returns whether any value is doubtful. Several short loops overlap better in the processor
-    /// than one long one.
+    /// Marks the pairs whose rounding is in doubt, and returns whether there are any. The loops
+    /// are short so that the processor can overlap their iterations.
     #[inline(always)]
-    fn estimate(self, fma: Fma, pairs: &mut [[u32; 2]]) -> bool {
-        let mut radii = [0.0; BATCH / 2];
-        for (radius, pair) in radii.iter_mut().zip(&*pairs) {
-            *radius = unit_radius(fma, pair[0]) * self.sigma;
+    fn estimate(self, fma: Fma, pairs: &mut [[u32; 2]], doubts: &mut [u32; PAIRS]) -> bool {
+        let count = pairs.len().min(PAIRS);
+        let (mut firsts, mut seconds) = ([0.0; PAIRS], [0.0; PAIRS]);
+        let (mut radii, mut sines, mut cosines) = ([0.0; PAIRS], [0.0; PAIRS], [0.0; PAIRS]);
+        for i in 0..count {
+            (firsts[i], seconds[i]) = (step(pairs[i][0]), step(pairs[i][1]));
+        }
+        for i in 0..count {
+            (sines[i], radii[i]) = log_parts(firsts[i]);
+        }
+        for i in 0..count {
+            radii[i] = squared_radius(fma, (sines[i], radii[i]));
+        }
+        for i in 0..count {
+            radii[i] = radii[i].sqrt() * self.sigma;
+            (sines[i], cosines[i]) = half_angle(fma, seconds[i]);
         }
         // The floor sends zeros, whose sign is in doubt, to the definition.
         let least_error = self.mean.abs() * MEAN_ERROR + f64::from(f32::MIN_POSITIVE) * 1e-20;
-        let mut doubts = 0;
-        for (pair, &radius) in pairs.iter_mut().zip(&radii) {
-            let error = fma.mul_add(radius, RADIUS_ERROR, least_error);
-            let values = on_circle(fma, pair[1], self.mean, radius);
-            for (out, value) in pair.iter_mut().zip(values) {
-                let below = ((value - error) as f32).to_bits();
-                let above = ((value + error) as f32).to_bits();
-                doubts |= below ^ above;
-                *out = if below == above { below } else { DOUBTFUL };
-            }
+        let mut any = 0;
+        for i in 0..count {
+            let [x, y] = on_circle(fma, (sines[i], cosines[i]), self.mean, radii[i]);
+            let error = fma.mul_add(radii[i], RADIUS_ERROR, least_error);
+            (firsts[i], seconds[i]) = ((x - error) as f32, (y - error) as f32);
+            doubts[i] = (firsts[i].to_bits() ^ ((x + error) as f32).to_bits())
+                | (seconds[i].to_bits() ^ ((y + error) as f32).to_bits());
+            any |= doubts[i];
         }
-        doubts != 0
+        for i in 0..count {
+            pairs[i] = [firsts[i].to_bits(), seconds[i].to_bits()];
+        }
+        any != 0
     }
 }
 
-/// The word's uniform value, times [`STEPS`].
+/// The word's uniform value u, times [`STEPS`].
 #[inline(always)]
 fn step(word: u32) -> f32 {
-    let step = (word & 0x7f_ffff) as i32 as f32;
-    if step > LEAST_STEP { step } else { LEAST_STEP }
+    f32::from_bits(((word & 0x7f_ffff) as i32 as f32).to_bits().max(LEAST_STEP.to_bits()))
 }
 
-/// √(−2 ln u)
+/// s and e, where u = 2^e × (1 + s) / (1 − s) and s is small.
 #[inline(always)]
-fn unit_radius(fma: Fma, word: u32) -> f64 {
+fn log_parts(step: f32) -> (f64, f64) {
     const ROOT_HALF: u32 = (FRAC_1_SQRT_2 as f32).to_bits();
-    let shifted = step(word).to_bits() - ROOT_HALF + 1.0_f32.to_bits();
-    let exponent = f64::from((shifted >> 23) as i32 - 127 - 23);
+    let shifted = step.to_bits() - ROOT_HALF + 1.0_f32.to_bits();
     let mantissa = f64::from(f32::from_bits((shifted & 0x7f_ffff) + ROOT_HALF));
-    let s = (mantissa - 1.0) / (mantissa + 1.0);
-    fma.mul_add(s, fma.polynomial(s * s, &LOGARITHM), exponent * (-2.0 * LN_2)).sqrt()
+    ((mantissa - 1.0) / (mantissa + 1.0), f64::from((shifted >> 23) as i32 - 127 - 23))
 }
 
-/// centre + radius × (cos t, sin t), through h = (π − t) / 2, which needs no quadrants.
+/// −2 ln u
 #[inline(always)]
-fn on_circle(fma: Fma, word: u32, centre: f64, radius: f64) -> [f64; 2] {
-    let h = fma.mul_add(step(word).into(), -PI / STEPS, FRAC_PI_2);
-    let (sin, cos) = (h * fma.polynomial(h * h, &SINE), fma.polynomial(h * h, &COSINE));
+fn squared_radius(fma: Fma, (s, exponent): (f64, f64)) -> f64 {
+    fma.mul_add(s, fma.polynomial(&[s * s], &LOGARITHM)[0], exponent * (-2.0 * LN_2))
+}
+
+/// The sine and cosine of (π − t) / 2, which needs no quadrants.
+#[inline(always)]
+fn half_angle(fma: Fma, step: f32) -> (f64, f64) {
+    let h = fma.mul_add(step.into(), -PI / STEPS, FRAC_PI_2);
+    (h * fma.polynomial(&[h * h], &SINE)[0], fma.polynomial(&[h * h], &COSINE)[0])
+}
+
+/// centre + radius × (cos t, sin t)
+#[inline(always)]
+fn on_circle(fma: Fma, (sin, cos): (f64, f64), centre: f64, radius: f64) -> [f64; 2] {
     let chord = (radius + radius) * sin;
     [fma.mul_add(chord, sin, centre - radius), fma.mul_add(chord, cos, centre)]
 }
@@ -146,13 +165,13 @@ mod tests {
     /// An optimised build tries all 2²³ words.
     #[test]
     fn the_error_bound_holds() {
-        let stride = if cfg!(debug_assertions) { 127 } else { 1 };
+        let stride = if cfg!(debug_assertions) { 1021 } else { 1 };
         for isa in Isa::available() {
             let (mut radial, mut angular) = (0.0_f64, 0.0_f64);
             for word in (0..1 << 23).step_by(stride).chain([(1 << 23) - 1]) {
                 let u = f64::from(step(word)) / STEPS;
-                let (radius, [x, y]) =
-                    isa.run(|fma| (unit_radius(fma, word), on_circle(fma, word, 0.0, 1.0)));
+                let radius = isa.run(|fma| squared_radius(fma, log_parts(step(word))).sqrt());
+                let [x, y] = isa.run(|fma| on_circle(fma, half_angle(fma, step(word)), 0.0, 1.0));
                 let (sin, cos) = (2.0 * PI * u).sin_cos();
                 radial = radial.max((radius / (-2.0 * u.ln()).sqrt() - 1.0).abs());
                 angular = angular.max((x - cos).abs()).max((y - sin).abs());

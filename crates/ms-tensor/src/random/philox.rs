@@ -50,7 +50,7 @@ mod tests {
 
     #[test]
     fn every_instruction_set_carries_into_the_high_counter_word() {
-        let (seed, first) = (0x1234_5678_9abc_def0, (1 << 32) - 21);
+        let (seed, first) = (0x1234_5678_9abc_def0, (3 << 32) - 77);
         let expected: Vec<Block> = (0..111).map(|offset| block(seed, first + offset)).collect();
         for isa in Isa::available() {
             println!("testing {isa:?}");

@@ -19,6 +19,12 @@ pub(super) fn fill(isa: Isa, seed: u64, first: u64, out: &mut [Block]) -> usize 
     }
 }
 
+/// The compiler does not unroll a loop of this size by itself.
+macro_rules! ten_times {
+    ($index:ident, $body:block) => { ten_times!($index, $body, 0 1 2 3 4 5 6 7 8 9) };
+    ($index:ident, $body:block, $($value:literal)+) => { $({ let $index = $value; $body })+ };
+}
+
 macro_rules! kernel {
     ($name:ident, $features:literal, chains: $chains:literal, lanes: $lanes:expr, $splat:ident,
      $add:ident, $multiply:ident, $shift:ident, $xor:ident, $shuffle:ident) => {
@@ -28,26 +34,31 @@ macro_rules! kernel {
             const LANES: usize = $lanes.len();
             let splat = |word: u32| $splat(word.into());
             let [m0, m1] = [splat(MULTIPLIERS[0]), splat(MULTIPLIERS[1])];
-            let keys = round_keys(seed);
+            let mut keys = [[m0; 2]; 10];
+            for (wide, [k0, k1]) in keys.iter_mut().zip(round_keys(seed)) {
+                *wide = [splat(k0), splat(k1)];
+            }
+            // Stopping where the counter's high word changes makes part of the first rounds constant.
+            let (high, reach) = (splat((first >> 32) as u32), (1 << 32) - (first & 0xffff_ffff));
+            let reach = out.len().min(reach as usize);
             // The lanes are numbered so that the shuffles below leave the blocks in order.
-            let mut counter = $add(cast::<[u64; LANES], _>($lanes), $splat(first as i64));
-            let (steps, _) = out.as_chunks_mut::<{ $chains * LANES }>();
+            let mut counter = $add(cast::<[u64; LANES], _>($lanes), splat(first as u32));
+            let (steps, _) = out[..reach].as_chunks_mut::<{ $chains * LANES }>();
             for step in &mut *steps {
                 // Independent chains hide the latency of the multiplier.
-                let mut chains =
-                    [[counter, counter, splat(keys[0][0]), splat(keys[0][1])]; $chains];
+                let mut chains = [[counter, high, keys[0][0], keys[0][1]]; $chains];
                 for c in &mut chains {
-                    (c[0], c[1]) = (counter, $shift::<32>(counter));
+                    c[0] = counter;
                     counter = $add(counter, $splat(LANES as i64));
                 }
-                for [k0, k1] in keys {
+                ten_times!(round, {
                     for c in &mut chains {
                         let (a, b) = ($multiply(c[0], m0), $multiply(c[2], m1));
-                        let c0 = $xor($shift::<32>(b), $xor(c[1], splat(k0)));
-                        let c2 = $xor($shift::<32>(a), $xor(c[3], splat(k1)));
+                        let c0 = $xor($shift::<32>(b), $xor(c[1], keys[round][0]));
+                        let c2 = $xor($shift::<32>(a), $xor(c[3], keys[round][1]));
                         *c = [c0, b, c2, a];
                     }
-                }
+                });
                 for (out, c) in step.as_chunks_mut::<LANES>().0.iter_mut().zip(chains) {
                     let front = $shuffle::<0x88>(cast(c[0]), cast(c[1]));
                     let back = $shuffle::<0x88>(cast(c[2]), cast(c[3]));

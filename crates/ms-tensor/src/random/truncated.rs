@@ -4,7 +4,7 @@ use std::f64::consts::SQRT_2;
 
 use super::distribution::{BATCH, PER_WORD};
 use super::logarithm::ln;
-use crate::simd::{Fma, Isa};
+use crate::simd::{Fma, Isa, LANES, Lanes, in_lanes, lanes};
 
 /// MindSpore's √2.
 const ROOT_TWO: f64 = std::f32::consts::SQRT_2 as f64;
@@ -101,53 +101,57 @@ impl Truncated {
         isa.run(
             #[inline(always)]
             move |_| {
-                let (mut places, mut tails, mut count) = ([0_u16; BATCH], [0_u32; BATCH], 0);
-                let mut outside = [false; BATCH];
-                for (outside, &word) in outside.iter_mut().zip(&*words) {
-                    *outside = (self.probability(word) - 0.5).abs() > 0.425;
-                }
-                for (place, (&word, &outside)) in words.iter().zip(&outside).enumerate() {
-                    (places[count % BATCH], tails[count % BATCH]) = (place as u16, word);
+                let (mut drawn, mut outside) =
+                    ([[0; LANES]; BATCH / LANES], [[false; LANES]; BATCH / LANES]);
+                in_lanes(
+                    words,
+                    #[inline(always)]
+                    |group, words| {
+                        let q = lanes(|i| self.probability(words[i]) - 0.5);
+                        (drawn[group], outside[group]) = (*words, lanes(|i| q[i].abs() > 0.425));
+                        let slope = ratio(&lanes(|i| 0.180625 - q[i] * q[i]), &CENTRE);
+                        *words = lanes(|i| self.bits(q[i] * slope[i]));
+                    },
+                );
+                let (mut places, mut count) = ([0_u16; BATCH], 0);
+                for (place, &outside) in outside.as_flattened()[..words.len()].iter().enumerate() {
+                    places[count % BATCH] = place as u16;
                     count += usize::from(outside);
                 }
-                for word in &mut *words {
-                    let q = self.probability(*word) - 0.5;
-                    *word = self.bits(q * ratio(0.180625 - q * q, &CENTRE));
-                }
-                self.replace_tails(&mut tails[..count]);
-                for (&place, &bits) in places.iter().zip(&tails[..count]) {
-                    words[usize::from(place)] = bits;
-                }
+                in_lanes(
+                    &mut places[..count],
+                    #[inline(always)]
+                    |_, places| {
+                        let tails = self.tails(&lanes(|i| {
+                            drawn.as_flattened()[usize::from(places[i]) % BATCH]
+                        }));
+                        for (&place, bits) in places.iter().zip(tails) {
+                            words[usize::from(place)] = bits;
+                        }
+                    },
+                );
             },
         );
     }
 
     #[inline(always)]
-    fn replace_tails(self, words: &mut [u32]) {
-        let mut depths = [0.0; BATCH];
-        let mut any_far = false;
-        for (depth, &word) in depths.iter_mut().zip(&*words) {
-            let p = self.probability(word);
-            // Where the probability rounds to 0 or 1, MindSpore takes these instead.
-            let (area, floor) = if p < 0.5 {
-                (p, f64::from(f32::from_bits(1)) / 2.0)
-            } else {
-                (1.0 - p, f64::from(f32::EPSILON) / 2.0)
-            };
-            // A subnormal area is raised, as the logarithm needs.
-            let area = if area > 0.0 { area } else { floor };
-            let (area, raised) = if area < 1e-300 { (area * 1e30, -30.0) } else { (area, 0.0) };
-            *depth = (-ln(area) - raised * std::f64::consts::LN_10).sqrt().copysign(p - 0.5);
-            any_far |= depth.abs() > 5.0;
+    fn tails(self, words: &Lanes<u32>) -> Lanes<u32> {
+        // A power of two that lifts a subnormal area, as the logarithm needs.
+        const LIFT: f64 = (1_u64 << 60) as f64;
+        let p = lanes(|i| self.probability(words[i]));
+        // Where the probability rounds to 0 or 1, MindSpore takes these areas instead.
+        let floor =
+            lanes(|i| f64::from(if p[i] < 0.5 { f32::from_bits(1) } else { f32::EPSILON }) / 2.0);
+        let area = lanes(|i| if p[i] < 0.5 { p[i] } else { 1.0 - p[i] });
+        let area = lanes(|i| if area[i] > 0.0 { area[i] } else { floor[i] });
+        let logs = ln(&lanes(|i| area[i] * LIFT), -60);
+        let depth = lanes(|i| (-logs[i]).sqrt());
+        let mut size = ratio(&lanes(|i| depth[i] - 1.6), &TAIL);
+        if depth.iter().fold(false, |any, &depth| any | (depth > 5.0)) {
+            let far = ratio(&lanes(|i| depth[i] - 5.0), &FAR_TAIL);
+            size = lanes(|i| if depth[i] > 5.0 { far[i] } else { size[i] });
         }
-        for (word, depth) in words.iter_mut().zip(&depths) {
-            *word = self.bits(ratio(depth.abs() - 1.6, &TAIL).copysign(*depth));
-        }
-        if any_far {
-            for (word, depth) in words.iter_mut().zip(&depths).filter(|(_, d)| d.abs() > 5.0) {
-                *word = self.bits(ratio(depth.abs() - 5.0, &FAR_TAIL).copysign(*depth));
-            }
-        }
+        lanes(|i| self.bits(size[i].copysign(p[i] - 0.5)))
     }
 
     #[inline(always)]
@@ -162,6 +166,8 @@ impl Truncated {
 }
 
 #[inline(always)]
-fn ratio(x: f64, [numerator, denominator]: &Ratio) -> f64 {
-    Fma::NEVER.polynomial(x, numerator) / Fma::NEVER.polynomial(x, denominator)
+fn ratio(x: &Lanes, [numerator, denominator]: &Ratio) -> Lanes {
+    let (above, below) =
+        (Fma::NEVER.polynomial(x, numerator), Fma::NEVER.polynomial(x, denominator));
+    lanes(|i| above[i] / below[i])
 }

@@ -49,6 +49,10 @@ fn every_type_and_shape_comes_back() -> Result<()> {
             tensors.iter().map(|(name, tensor)| (&**name, tensor)),
             &Options::new().slice_bytes(14),
         )?;
+        if path.extension().is_some_and(|extension| extension == "safetensors") {
+            // The header follows the data, widest types first, as MindSpore demands.
+            tensors.sort_by_key(|(_, tensor)| std::cmp::Reverse(tensor.dtype().size()));
+        }
         assert_eq!(checkpoint::load(&path)?, tensors);
     }
     Ok(())

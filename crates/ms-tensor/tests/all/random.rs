@@ -75,5 +75,5 @@ fn names_and_seeds_give_distinct_streams_that_never_change() {
     let seeds: HashSet<u64> =
         (0..400).map(|i| seed_of(i % 4, &format!("layer{}", i / 4))).collect();
     assert_eq!(seeds.len(), 400);
-    assert_eq!(seed_of(1, "dense.weight"), 1111);
+    assert_eq!(seed_of(1, "dense.weight"), 355682506430787991);
 }

@@ -47,7 +47,7 @@ proptest! {
                 }
             }
             prop_assert_eq!(joined.concat(), whole.as_bytes());
-            prop_assert!(copies.iter().all(|&count| count == if optimizer { 1 } else { replicas }));
+            prop_assert_eq!(copies, vec![if optimizer { 1 } else { replicas }; whole.len()]);
         }
     }
 }

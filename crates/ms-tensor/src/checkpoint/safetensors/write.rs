@@ -9,7 +9,7 @@ use super::{CHECKSUM_KEY, FRAMEWORK_KEY, INT4_MARK, METADATA, MINDSPORE, type_na
 use crate::checkpoint::checksum::{self, DataChecksum};
 use crate::checkpoint::contents::MAX_HEADER;
 use crate::checkpoint::sink::Feed;
-use crate::checkpoint::{Contents, Options};
+use crate::checkpoint::{Contents, Entry, Options};
 use crate::error::{ensure, error};
 use crate::{DType, Result};
 
@@ -24,15 +24,13 @@ pub(crate) fn write(
     // With the widest types first, every tensor is aligned for readers that map the file.
     let mut order: Vec<usize> = (0..tensors.len()).collect();
     order.sort_by_key(|&position| Reverse(tensors[position].dtype.size()));
-    let (mut spans, mut end) = (vec![[0; 2]; tensors.len()], 0_u64);
-    for &position in &order {
-        let begin = end;
-        end = end
-            .checked_add(tensors[position].bytes())
-            .ok_or_else(|| error!(Unsupported, "the data exceeds 2⁶⁴ bytes"))?;
-        spans[position] = [begin, end];
-    }
-    let longest = header(contents, &spans, options.checksum.then_some(u32::MAX));
+    let mut sizes = tensors.iter().map(Entry::bytes);
+    ensure!(
+        sizes.try_fold(0, u64::checked_add).is_some(),
+        Unsupported,
+        "the data exceeds 2⁶⁴ bytes"
+    );
+    let longest = header(contents, &order, options.checksum.then_some(u32::MAX));
     let room = longest.len().next_multiple_of(8);
     ensure!(
         room as u64 <= MAX_HEADER,
@@ -43,7 +41,7 @@ pub(crate) fn write(
 
     let mut data = Vec::new();
     data.resize_with(tensors.len(), DataChecksum::default);
-    for position in order {
+    for &position in &order {
         feed.pour(&tensors[position], &mut |bytes| {
             data[position].update(bytes);
             Ok(out.write_all(bytes)?)
@@ -53,7 +51,7 @@ pub(crate) fn write(
         out.rewind()?;
         write_header(
             out,
-            header(contents, &spans, Some(checksum::of_file(tensors, &data)?)),
+            header(contents, &order, Some(checksum::of_file(tensors, &data)?)),
             room,
         )?;
     }
@@ -71,7 +69,7 @@ fn ensure_names_are_free(contents: &Contents, options: &Options) -> Result<()> {
     })
 }
 
-fn header(contents: &Contents, spans: &[[u64; 2]], checksum: Option<u32>) -> String {
+fn header(contents: &Contents, order: &[usize], checksum: Option<u32>) -> String {
     let mut metadata: Map<String, Value> =
         contents.texts().map(|(name, text)| (name.into(), text.into())).collect();
     // MindSpore would take this entry for the type of a tensor of the same name.
@@ -82,8 +80,10 @@ fn header(contents: &Contents, spans: &[[u64; 2]], checksum: Option<u32>) -> Str
         );
     }
     metadata.extend(checksum.map(|checksum| (CHECKSUM_KEY.into(), checksum.to_string().into())));
-    let mut tensors = String::new();
-    for (entry, span) in contents.tensors().iter().zip(spans) {
+    // MindSpore wants the header to list the tensors in the order of their data.
+    let (mut tensors, mut span) = (String::new(), [0; 2]);
+    for entry in order.iter().map(|&position| &contents.tensors()[position]) {
+        span = [span[1], span[1] + entry.bytes()];
         if entry.dtype == DType::QInt4x2 {
             metadata.insert(entry.name.clone(), INT4_MARK.into());
         }
