@@ -106,7 +106,7 @@ impl Scheme {
         }
         ensure!(!shape.is_empty(), Shape, "{name} packs along an axis, and a scalar has none");
         let axis = if self.order == Order::Columns { 0 } else { shape.len() - 1 };
-        let fits = self.order == Order::PaddedRows || shape[axis] % per_element == 0;
+        let fits = self.order == Order::PaddedRows || shape[axis].is_multiple_of(per_element);
         ensure!(
             fits,
             Shape,

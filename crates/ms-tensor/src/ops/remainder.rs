@@ -130,9 +130,10 @@ floored!(i8, i16, i32, i64: |x, y| match x.wrapping_rem(y) {
     rest if rest != 0 && (rest < 0) != (y < 0) => rest + y,
     rest => rest,
 });
-floored!(f16, bf16, f32, f64: |x, y| Self::cast(floored_float(x.into(), y.into()).into()));
+floored!(f16, bf16, f32, f64: |x, y| Self::cast(floored_float(x, y).into()));
 
-fn floored_float(x: f64, y: f64) -> f64 {
+fn floored_float<T: Into<f64>>(x: T, y: T) -> f64 {
+    let (x, y): (f64, f64) = (x.into(), y.into());
     let rest = x % y;
     if rest.is_nan() {
         // The sign of a NaN that the hardware makes differs between machines.

@@ -10,7 +10,7 @@ use crate::simd::{Isa, in_lanes, lanes};
 use crate::{Element, Result};
 
 /// Words are made and turned into values this many at a time, within the first-level cache.
-pub(super) const BATCH: usize = 512;
+pub(super) const BATCH: usize = 1024;
 /// Scales a word into 0..1.
 pub(super) const PER_WORD: f64 = 1.0 / (1_u64 << 32) as f64;
 

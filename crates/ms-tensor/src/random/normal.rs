@@ -6,7 +6,6 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2};
 
-use super::distribution::BATCH;
 use super::philox;
 use crate::simd::{Fma, Isa};
 
@@ -50,7 +49,18 @@ const LOGARITHM: [f64; 6] = [
 /// Bounds on the error of a value, relative to the radius and to the mean.
 const RADIUS_ERROR: f64 = 6e-13;
 const MEAN_ERROR: f64 = 8.0 * f64::EPSILON;
-const PAIRS: usize = BATCH / 2;
+const PAIRS: usize = 64;
+
+/// What the loops of an estimate hand each other, for each pair.
+struct Stages {
+    steps: [[f32; PAIRS]; 2],
+    ratios: [f64; PAIRS],
+    radii: [f64; PAIRS],
+    sines: [f64; PAIRS],
+    cosines: [f64; PAIRS],
+    /// Not zero where the error could change the rounding.
+    doubts: [u32; PAIRS],
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Normal {
@@ -65,15 +75,18 @@ impl Normal {
         if pairs.len() <= 2 {
             return pairs.iter_mut().for_each(|pair| *pair = self.exact(*pair));
         }
-        let mut doubts = [0; PAIRS];
-        if isa.run(
-            #[inline(always)]
-            |fma| self.estimate(fma, pairs, &mut doubts),
-        ) {
-            let doubtful = pairs.iter_mut().zip(&doubts).enumerate();
-            for (index, (pair, _)) in doubtful.filter(|(_, (_, doubt))| **doubt != 0) {
-                let block = philox::block(seed, first + index as u64 / 2);
-                *pair = self.exact(block.as_chunks().0[index % 2]);
+        let (steps, zeros, doubts) = ([[0.0; PAIRS]; 2], [0.0; PAIRS], [0; PAIRS]);
+        let mut stages =
+            Stages { steps, ratios: zeros, radii: zeros, sines: zeros, cosines: zeros, doubts };
+        for (pairs, first) in pairs.chunks_mut(PAIRS).zip((first..).step_by(PAIRS / 2)) {
+            if isa.run(
+                #[inline(always)]
+                |fma| self.estimate(fma, pairs, &mut stages),
+            ) {
+                for index in (0..pairs.len()).filter(|&index| stages.doubts[index] != 0) {
+                    let block = philox::block(seed, first + index as u64 / 2);
+                    pairs[index] = self.exact(block.as_chunks().0[index % 2]);
+                }
             }
         }
     }
@@ -88,18 +101,17 @@ impl Normal {
     /// Marks the pairs whose rounding is in doubt, and returns whether there are any. The loops
     /// are short so that the processor can overlap their iterations.
     #[inline(always)]
-    fn estimate(self, fma: Fma, pairs: &mut [[u32; 2]], doubts: &mut [u32; PAIRS]) -> bool {
+    fn estimate(self, fma: Fma, pairs: &mut [[u32; 2]], stages: &mut Stages) -> bool {
         let count = pairs.len().min(PAIRS);
-        let (mut firsts, mut seconds) = ([0.0; PAIRS], [0.0; PAIRS]);
-        let (mut radii, mut sines, mut cosines) = ([0.0; PAIRS], [0.0; PAIRS], [0.0; PAIRS]);
+        let Stages { steps: [firsts, seconds], ratios, radii, sines, cosines, doubts } = stages;
         for i in 0..count {
             (firsts[i], seconds[i]) = (step(pairs[i][0]), step(pairs[i][1]));
         }
         for i in 0..count {
-            (sines[i], radii[i]) = log_parts(firsts[i]);
+            (ratios[i], radii[i]) = log_parts(firsts[i]);
         }
         for i in 0..count {
-            radii[i] = squared_radius(fma, (sines[i], radii[i]));
+            radii[i] = squared_radius(fma, (ratios[i], radii[i]));
         }
         for i in 0..count {
             radii[i] = radii[i].sqrt() * self.sigma;
@@ -160,6 +172,7 @@ fn on_circle(fma: Fma, (sin, cos): (f64, f64), centre: f64, radius: f64) -> [f64
 
 #[cfg(test)]
 mod tests {
+    use super::super::distribution::BATCH;
     use super::*;
 
     /// An optimised build tries all 2²³ words.
@@ -182,7 +195,7 @@ mod tests {
 
     #[test]
     fn estimates_round_as_the_definition_does() {
-        let batches = if cfg!(debug_assertions) { 100 } else { 20_000 };
+        let batches = if cfg!(debug_assertions) { 50 } else { 10_000 };
         for (mean, sigma) in [(0.0, 1.0), (1.0, 1.0), (-0.0, 0.0), (1e6, 1e-3), (0.0, 1e-42)] {
             let normal = Normal { mean, sigma };
             for seed in 0..batches {

@@ -5,6 +5,7 @@
 
 use std::arch::x86_64::*;
 
+use super::distribution::BATCH;
 use super::philox::{Block, MULTIPLIERS, round_keys};
 use crate::simd::{Isa, Level};
 
@@ -45,6 +46,10 @@ macro_rules! kernel {
             let mut counter = $add(cast::<[u64; LANES], _>($lanes), splat(first as u32));
             let (steps, _) = out[..reach].as_chunks_mut::<{ $chains * LANES }>();
             for step in &mut *steps {
+                // The processor's own prefetcher rests while the words are turned into values.
+                for line in step.chunks(4) {
+                    _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().wrapping_add(BATCH / 4).cast());
+                }
                 // Independent chains hide the latency of the multiplier.
                 let mut chains = [[counter, high, keys[0][0], keys[0][1]]; $chains];
                 for c in &mut chains {
