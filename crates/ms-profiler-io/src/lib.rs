@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod clock;
+pub mod communication;
+mod discover;
+mod error;
+pub mod framework;
+mod info;
+mod input;
+mod json;
+mod layout;
+mod metadata;
+mod output;
+pub mod table;
+pub mod trace;
+mod units;
+
+pub use crate::clock::{Frequency, TimeParameters};
+pub use crate::discover::{Found, find_profiles};
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::info::ProfilerInfo;
+pub use crate::layout::{MsprofFolder, RankFolder};
+pub use crate::metadata::{DistributedArgs, Metadata, ParallelGroup};
+pub use crate::output::write_file;
+pub use crate::units::{GroupRank, Nanos, Rank};

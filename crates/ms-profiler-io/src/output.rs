@@ -1,0 +1,69 @@
+//! Writing files so that a final name never holds half of one.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+/// Writes a file beside `path`, with mode 640, and renames it into place.
+///
+/// After a failure the old file, if any, is untouched. A killed process may leave a hidden
+/// `.*.partial` file, which the readers pass over. A pipe or device is written directly.
+pub fn write_file(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let written = match fs::metadata(path) {
+        Ok(found) if !found.is_file() => {
+            OpenOptions::new().write(true).open(path).and_then(|file| buffered(&file, fill))
+        }
+        // Through a symbolic link, the file is replaced and the link stays.
+        _ => replace(&fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()), fill),
+    };
+    written.map_err(|cause| Error::io("write the file", &cause).at(path))
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let (partial, file) = create_beside(path)?;
+    let written = buffered(&file, fill)
+        .and_then(|()| file.sync_data())
+        .and_then(|()| fs::rename(&partial, path));
+    if written.is_err() {
+        // The first failure is the one to report.
+        let _ = fs::remove_file(&partial);
+    }
+    written
+}
+
+fn buffered(file: &File, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, file);
+    fill(&mut out)?;
+    out.flush()
+}
+
+fn create_beside(path: &Path) -> io::Result<(PathBuf, File)> {
+    let mut options = OpenOptions::new();
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o640);
+    let mut attempt = 0_u64;
+    loop {
+        let partial = path.with_file_name(format!(".{}-{attempt}.partial", std::process::id()));
+        match options.open(&partial) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+            opened => return Ok((partial, opened?)),
+        }
+    }
+}
+
+/// A builder of folders with mode 750.
+pub(crate) fn folder_builder() -> DirBuilder {
+    #[cfg_attr(not(unix), allow(unused_mut))]
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o750);
+    builder
+}
+
+pub(crate) fn create_folders(path: &Path) -> Result<()> {
+    let created = folder_builder().recursive(true).create(path);
+    created.map_err(|cause| Error::io("create the folder", &cause).at(path))
+}

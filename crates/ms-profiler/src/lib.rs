@@ -1,0 +1,24 @@
+#![doc = include_str!("../README.md")]
+
+mod backends;
+mod builder;
+mod error;
+mod interface;
+mod profiler;
+mod recorder;
+mod schedule;
+mod settings;
+mod transition;
+mod warning;
+
+pub use ms_profiler_io::{DistributedArgs, Metadata, ParallelGroup, Rank, RankFolder};
+
+pub use crate::builder::Builder;
+pub use crate::error::{BackendError, Error, Failure};
+pub use crate::interface::{AnalyseOptions, Cycle, ProfilerInterface};
+pub use crate::profiler::Profiler;
+#[cfg(feature = "layer")]
+pub use crate::recorder::RecorderLayer;
+pub use crate::recorder::{Recorder, Span};
+pub use crate::schedule::{Action, Schedule};
+pub use crate::warning::Warning;

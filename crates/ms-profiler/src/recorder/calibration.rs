@@ -1,0 +1,48 @@
+//! From ticks to nanoseconds, by readings of both clocks at a recording's ends.
+
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+use ms_profiler_io::Nanos;
+
+use super::store::Store;
+
+/// The clocks at one moment.
+#[derive(Clone, Copy)]
+pub(super) struct Anchor {
+    pub(super) ticks: u64,
+    pub(super) unix: Nanos,
+    steady: Instant,
+}
+
+impl Anchor {
+    /// The tightest of a few readings, as the thread may be interrupted in one.
+    pub(super) fn now(store: &Store) -> Self {
+        let reading = || {
+            let (before, steady, wall, after) =
+                (store.now(), Instant::now(), SystemTime::now(), store.now());
+            let unix = wall.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
+            (after.wrapping_sub(before), Self { ticks: before, unix: Nanos::new(unix), steady })
+        };
+        let first = reading();
+        (0..4)
+            .map(|_| reading())
+            .fold(first, |best, next| if next.0 < best.0 { next } else { best })
+            .1
+    }
+}
+
+/// The ends of a recording.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub(super) start: Anchor,
+    pub(super) end: Anchor,
+}
+
+impl Window {
+    /// The time since the start. A reading from before it counts as the start.
+    pub(super) fn elapsed(&self, ticks: u64) -> Nanos {
+        let since_start = |ticks: u64| u128::from(ticks.saturating_sub(self.start.ticks));
+        let nanoseconds = (self.end.steady - self.start.steady).as_nanos();
+        Nanos::new((since_start(ticks) * nanoseconds / since_start(self.end.ticks).max(1)) as i64)
+    }
+}
