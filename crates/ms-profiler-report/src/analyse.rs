@@ -1,0 +1,45 @@
+//! From paths to a report.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::{Error, Report, decide, read};
+
+type Progress = dyn Fn(u64, u64) + Send + Sync;
+
+/// How to [`analyse`].
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Options {
+    baseline: Option<PathBuf>,
+    progress: Option<Arc<Progress>>,
+}
+
+impl Options {
+    /// No baseline, and no progress reports.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also says what grew since another run, or against another rank.
+    pub fn baseline(mut self, path: impl Into<PathBuf>) -> Self {
+        self.baseline = Some(path.into());
+        self
+    }
+
+    /// Calls a function, from several threads, with the number of profiles read and their total.
+    pub fn on_progress(mut self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        self.progress = Some(Arc::new(report));
+        self
+    }
+}
+
+/// Reads one job's profiles, in parallel, and says where its time goes. A path is a parent folder,
+/// a rank folder or a trace.
+pub fn analyse(paths: &[impl AsRef<Path>], options: &Options) -> Result<Report, Error> {
+    let progress = options.progress.as_deref().unwrap_or(&|_, _| {});
+    let job = read::job(paths, progress)?;
+    let baseline =
+        options.baseline.as_ref().map(|path| read::job(&[path], progress)).transpose()?;
+    Ok(decide::report(job, baseline.as_ref()))
+}

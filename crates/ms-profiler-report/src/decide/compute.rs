@@ -1,0 +1,120 @@
+//! Ranks and stages that compute for longer than their peers.
+
+use super::excess::{self, Excess, lower_median};
+use super::operators::Usage;
+use super::{BLAME_SHARE, Facts, waits};
+use crate::model::Step;
+use crate::{Code, Finding, words};
+
+/// How much longer than its peers a rank, and a stage, must compute.
+const RANK_MARGIN: f64 = 0.05;
+const STAGE_MARGIN: f64 = 0.10;
+const NAMED_OPERATORS: usize = 5;
+
+pub(super) fn findings(facts: &Facts<'_>) -> Vec<Finding> {
+    let mut findings: Vec<Finding> =
+        facts.stages.iter().flat_map(|(_, members)| within_stage(facts, members)).collect();
+    findings.extend(between_stages(facts));
+    findings
+}
+
+fn within_stage(facts: &Facts<'_>, members: &[usize]) -> Vec<Finding> {
+    let mut slow = excess::over_peers(facts.ranks, members, Step::computing);
+    let compared = slow.len();
+    slow.retain(|one| {
+        one.stands_out
+            && facts.matters(one.mean, BLAME_SHARE)
+            && one.mean >= one.peers * RANK_MARGIN
+    });
+    if slow.len() == compared && compared > 0 {
+        let cost: f64 = slow.iter().map(|one| one.mean).sum();
+        let ranks = words::ranks(&facts.numbers(members));
+        let message = format!(
+            "{ranks} take turns at computing longer than the rest, by {} a step.",
+            words::time(cost)
+        );
+        return vec![Finding::new(Code::RotatingStraggler, Vec::new(), cost, &message)];
+    }
+    let healthy: Vec<usize> =
+        members.iter().copied().filter(|&rank| slow.iter().all(|one| one.rank != rank)).collect();
+    let usual = Usage::of(facts.profiles(&healthy));
+    excess::fold(slow).iter().map(|group| slow_ranks(facts, group, &usual)).collect()
+}
+
+fn slow_ranks(facts: &Facts<'_>, group: &[Excess], usual: &Usage<'_>) -> Finding {
+    let culprits: Vec<usize> = group.iter().map(|one| one.rank).collect();
+    let (worst, usage) = (&group[0], Usage::of(facts.profiles(&culprits)));
+    let (code, cause) = match facts.ranks[worst.rank].on_host {
+        _ if usage.grew_by_calls(usual) => (Code::UnevenWork, "More work than the peers have"),
+        true => (Code::SlowDevice, "Slow computing"),
+        false => (Code::SlowDevice, "A slow device"),
+    };
+    let message = format!(
+        "{cause} on {}: {} of computing a step, against {} on the peers.",
+        words::ranks(&facts.numbers(&culprits)),
+        words::time(worst.peers + worst.mean),
+        words::time(worst.peers),
+    );
+    let mut finding = explained(facts, code, &culprits, worst.mean, message, (&usage, usual));
+    finding.evidence.extend(worst.steps_evidence());
+    finding
+}
+
+fn between_stages(facts: &Facts<'_>) -> Vec<Finding> {
+    // The lower median keeps one slow device from condemning its stage.
+    let level = |members: &[usize]| {
+        lower_median(facts.profiles(members).filter_map(|rank| rank.mean(Step::computing)))
+    };
+    let levels: Vec<_> = facts
+        .stages
+        .iter()
+        .filter_map(|(stage, members)| Some((*stage, members, level(members)?)))
+        .collect();
+    let judge = |&(stage, members, level): &(u32, &Vec<usize>, f64)| {
+        let others = || levels.iter().filter(|other| other.0 != stage);
+        let usual_level = lower_median(others().map(|other| other.2))?;
+        let cost = level - usual_level;
+        if !facts.matters(cost, BLAME_SHARE) || cost < usual_level * STAGE_MARGIN {
+            return None;
+        }
+        let (_, usual_members, _) = others().find(|other| other.2 == usual_level)?;
+        let (usage, usual) =
+            (Usage::of(facts.profiles(members)), Usage::of(facts.profiles(usual_members)));
+        let ranks = words::ranks(&facts.numbers(members));
+        let (code, cause) = if members.len() == 1 && usage.slowed_throughout(&usual) {
+            (
+                Code::SlowDevice,
+                format!("A slow device on {ranks}, which runs the same operators as the others"),
+            )
+        } else {
+            (Code::UnbalancedStage, format!("Pipeline stage {stage} ({ranks}) is overloaded"))
+        };
+        let others = if levels.len() == 2 { "the other stage" } else { "a typical stage" };
+        let message = format!(
+            "{cause}: {} of computing a step, against {} on {others}.",
+            words::time(level),
+            words::time(usual_level)
+        );
+        Some(explained(facts, code, members, cost, message, (&usage, &usual)))
+    };
+    levels.iter().filter_map(judge).collect()
+}
+
+/// Adds the operators that make the difference, and who waits.
+fn explained(
+    facts: &Facts<'_>,
+    code: Code,
+    culprits: &[usize],
+    cost: f64,
+    mut message: String,
+    (usage, usual): (&Usage<'_>, &Usage<'_>),
+) -> Finding {
+    let mut operators = usage.changes_since(usual);
+    operators.retain(|change| change.growth().get() as f64 >= cost * 0.05);
+    operators.truncate(NAMED_OPERATORS);
+    if let Some(first) = operators.first() {
+        message += &format!(" {} adds the most, {}.", first.name, words::nanos(first.growth()));
+    }
+    let evidence = waits::evidence(facts, culprits).into_iter().collect();
+    Finding { operators, evidence, ..Finding::new(code, facts.numbers(culprits), cost, &message) }
+}

@@ -1,0 +1,19 @@
+//! Why there is no report, or no file of it.
+
+use std::path::PathBuf;
+
+/// A failure of [`analyse`](crate::analyse) or of writing a report's files. Input that is only
+/// partly usable is no error: it becomes a [`Gap`](crate::Gap).
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Nothing under the paths could be used. The text gives the causes.
+    #[error("found no usable profile: {0}")]
+    NoProfile(String),
+    /// A file could not be read or written.
+    #[error(transparent)]
+    File(#[from] ms_profiler_io::Error),
+    /// Writing this file would destroy a part of the profile.
+    #[error("{} belongs to the profile and would be overwritten; choose another place", .0.display())]
+    WouldOverwrite(PathBuf),
+}

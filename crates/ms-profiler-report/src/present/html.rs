@@ -1,0 +1,88 @@
+//! The report as one page that needs no network.
+
+use std::collections::BTreeMap;
+
+use minijinja::{AutoEscape, Environment, Value, context};
+
+use super::{Bar, gap_sentence, growth, printable};
+use crate::{Change, Finding, Report, words};
+
+const MAX_FINDINGS: usize = 50;
+const MAX_ROWS: usize = 20;
+const MAX_STEPS: usize = 50;
+
+impl Report {
+    /// The report as a self-contained page: the findings, stacked bars for each rank and step,
+    /// who waits for whom, and the top operators. Needs the feature `html`.
+    pub fn to_html(&self) -> String {
+        let mut by_step = BTreeMap::<u64, Vec<Bar>>::new();
+        self.steps
+            .chunks(1)
+            .for_each(|one| by_step.entry(one[0].step).or_default().push(Bar::of(one)));
+        let longest =
+            |bars: &[Bar]| bars.iter().map(|bar| bar.parts.iter().sum()).fold(1.0, f64::max);
+        let (means, full) =
+            (self.mean_bars(), by_step.values().map(|bars| longest(bars)).fold(1.0, f64::max));
+        let steps = by_step.iter().take(MAX_STEPS).map(|(step, bars)| {
+            self.stacked_bars(format!("Step {step}: {}", words::time(longest(bars))), bars, full)
+        });
+        let all_operators =
+            self.operators.iter().map(|operator| operator.total.get() as f64).sum::<f64>().max(1.0);
+        let operators = self.operators.iter().take(MAX_ROWS).map(|operator| {
+            let share = format!("{:.1}", operator.total.get() as f64 * 100.0 / all_operators);
+            (
+                printable(&operator.name),
+                share,
+                operator.count,
+                [operator.total, operator.mean, operator.min, operator.max].map(words::nanos),
+            )
+        });
+        let values = context! {
+            summary => printable(&self.summary),
+            partial => self.partial,
+            scope => format!("{}, {}", words::count(self.ranks.len(), "rank"), words::count(by_step.len(), "step")),
+            findings => self.findings.iter().take(MAX_FINDINGS).map(|finding| self.section(finding)).collect::<Value>(),
+            more_findings => self.findings.len().saturating_sub(MAX_FINDINGS),
+            baseline => self.baseline.as_ref().map(|comparison| {
+                (printable(&comparison.summary), change_rows(comparison.parts.iter().chain(&comparison.operators)))
+            }),
+            mean => self.stacked_bars(String::new(), &means, longest(&means)),
+            steps => steps.collect::<Vec<_>>(),
+            more_steps => by_step.len().saturating_sub(MAX_STEPS),
+            matrix => self.wait_matrix(),
+            waits => self.waits.iter().take(8).map(|wait| (wait.rank, wait.for_rank, words::nanos(wait.time))).collect::<Vec<_>>(),
+            operators => operators.collect::<Vec<_>>(),
+            gaps => self.gaps.iter().take(MAX_ROWS).map(|gap| printable(&gap_sentence(gap))).collect::<Value>(),
+            more_gaps => self.gaps.len().saturating_sub(MAX_ROWS),
+        };
+        let mut pages = Environment::new();
+        pages.set_auto_escape_callback(|_| AutoEscape::Html);
+        pages
+            .render_str(include_str!("page.html"), values)
+            .expect("the template is fixed, and tests render all of it")
+    }
+
+    fn section(&self, finding: &Finding) -> Value {
+        context! {
+            code => finding.code,
+            blames => !finding.ranks.is_empty(),
+            cost => self.cost_of(finding),
+            message => printable(&finding.message),
+            evidence => finding.evidence.iter().map(|line| printable(line)).collect::<Value>(),
+            operators => change_rows(finding.operators.iter()),
+            fix => finding.fix,
+        }
+    }
+}
+
+fn change_rows<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<[String; 4]> {
+    let row = |change: &Change| {
+        [
+            printable(&change.name),
+            words::nanos(change.before),
+            words::nanos(change.after),
+            growth(change),
+        ]
+    };
+    changes.take(MAX_ROWS).map(row).collect()
+}

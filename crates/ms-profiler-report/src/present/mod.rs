@@ -1,0 +1,85 @@
+//! Views of a report. JSON is the report's `Serialize`.
+
+#[cfg(feature = "html")]
+mod charts;
+#[cfg(feature = "html")]
+mod html;
+mod text;
+
+use crate::{Change, Finding, Gap, Nanos, Rank, Report, StepSummary, words};
+
+/// A rank's mean step: computing, exposed communication, and free time with the pause before it.
+struct Bar {
+    rank: Rank,
+    parts: [f64; 3],
+    complete: bool,
+}
+
+impl Bar {
+    /// The steps must be one rank's.
+    fn of(steps: &[StepSummary]) -> Self {
+        let mean = |part: fn(&StepSummary) -> Nanos| {
+            steps.iter().map(part).sum::<Nanos>().get() as f64 / steps.len() as f64
+        };
+        let parts = [
+            mean(|step| step.computing),
+            mean(|step| step.exposed_communication),
+            mean(|step| step.free + step.pause.unwrap_or_default()),
+        ];
+        Self { rank: steps[0].rank, parts, complete: steps.iter().all(|step| step.complete) }
+    }
+}
+
+impl Report {
+    fn mean_bars(&self) -> Vec<Bar> {
+        self.steps.chunk_by(|a, b| a.rank == b.rank).map(Bar::of).collect()
+    }
+
+    /// At most `limit` bars: the blamed ranks first, then those that wait least, and the one that waits most.
+    fn notable<'a>(&self, bars: &'a [Bar], limit: usize) -> Vec<&'a Bar> {
+        let mut chosen: Vec<&Bar> = bars.iter().collect();
+        chosen.sort_by(|a, b| {
+            self.blames(b.rank).cmp(&self.blames(a.rank)).then(a.parts[1].total_cmp(&b.parts[1]))
+        });
+        if chosen.len() > limit {
+            chosen.drain(limit - 1..chosen.len() - 1);
+        }
+        chosen.sort_by_key(|bar| bar.rank);
+        chosen
+    }
+
+    fn blames(&self, rank: Rank) -> bool {
+        self.findings.iter().any(|finding| finding.ranks.binary_search(&rank).is_ok())
+    }
+
+    /// `170.0 ms a step, 21%`.
+    fn cost_of(&self, finding: &Finding) -> String {
+        let percent = finding.cost.get() as f64 * 100.0 / self.step_time.get().max(1) as f64;
+        format!("{} a step, {percent:.0}%", words::nanos(finding.cost))
+    }
+}
+
+/// `+51.6 ms`.
+fn growth(change: &Change) -> String {
+    format!(
+        "{}{}",
+        if change.growth() > Nanos::ZERO { "+" } else { "" },
+        words::nanos(change.growth())
+    )
+}
+
+fn gap_sentence(gap: &Gap) -> String {
+    if gap.ranks.is_empty() {
+        gap.message.clone()
+    } else {
+        format!("{}: {}", words::ranks(&gap.ranks), gap.message)
+    }
+}
+
+/// Replaces what could steer a terminal or reorder the text around it.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'),
+        "\u{fffd}",
+    )
+}

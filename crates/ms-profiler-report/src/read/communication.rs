@@ -1,0 +1,126 @@
+//! What the two communication files add: whole group names, the time inside calls, and links.
+
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
+use ms_profiler_io::RankFolder;
+use ms_profiler_io::communication::{self, Link, Operation};
+
+use super::naming;
+use crate::model::{Call, Inside, Interval, LinkUse, Names, Profile, Role};
+use crate::{Gap, Nanos};
+
+#[derive(Default)]
+pub(super) struct Communication {
+    /// Each call as its name gives it, and its group's whole hash.
+    calls: Vec<(Call, std::sync::Arc<str>)>,
+    links: Vec<LinkUse>,
+    names: Names,
+}
+
+pub(super) fn read(folder: &RankFolder, gaps: &mut Vec<Gap>) -> Communication {
+    let mut found = Communication::default();
+    if let Some(path) = folder.find_output(communication::FILE_NAME) {
+        let outcome =
+            communication::read_operations(&path, |operation| found.add_operation(&operation));
+        gaps.extend(outcome.as_ref().err().map(Gap::of_file));
+    }
+    if let Some(path) = folder.find_output(communication::MATRIX_FILE_NAME) {
+        let mut links = Vec::new();
+        let outcome = communication::read_links(&path, |link| links.push(link));
+        gaps.extend(outcome.as_ref().err().map(Gap::of_file));
+        found.take_matrix(links);
+    }
+    found.calls.sort_by_key(|(call, _)| (call.step, call.time.start));
+    found
+}
+
+impl Communication {
+    fn add_operation(&mut self, operation: &Operation) {
+        let Operation { label, transfers, .. } = operation;
+        let time = Interval::new(operation.start.unwrap_or_default(), operation.elapsed);
+        let mut call = naming::ascend_call(&label.name, time, &mut self.names);
+        call.step = label.step;
+        if label.point_to_point && call.role == Role::Collective {
+            call.role = Role::Exchange;
+        }
+        // Some versions book transfers as idle time, and have them only among the bandwidths.
+        let transit =
+            transfers.iter().map(|transfer| transfer.time).fold(operation.transit, Nanos::max);
+        call.inside = Some(Inside { transit, wait: operation.wait, idle: operation.idle });
+        let group =
+            self.names.shared(if label.group.is_empty() { &call.group } else { &label.group });
+        self.links.extend(transfers.iter().map(|transfer| LinkUse {
+            step: label.step.unwrap_or(0),
+            group: group.clone(),
+            op: call.op.clone(),
+            transport: self.names.shared(&transfer.transport),
+            ends: None,
+            bytes: transfer.bytes,
+            time: transfer.time,
+        }));
+        self.calls.push((call, group));
+    }
+
+    /// The matrix names both ends of a link, so it replaces the operators' bandwidths.
+    fn take_matrix(&mut self, mut links: Vec<Link>) {
+        let is_total = |link: &Link| link.label.name.to_ascii_lowercase().contains("total");
+        if links.iter().any(is_total) {
+            links.retain(is_total);
+        }
+        links.retain(|link| link.source != link.destination);
+        if links.is_empty() {
+            return;
+        }
+        let uses = links.iter().map(|Link { label, source, destination, transfer, .. }| LinkUse {
+            step: label.step.unwrap_or(0),
+            group: self.names.shared(&label.group),
+            op: self.names.shared(label.name.trim_end_matches("-total")),
+            transport: self.names.shared(&transfer.transport),
+            ends: Some((*source, *destination)),
+            bytes: transfer.bytes,
+            time: transfer.time,
+        });
+        self.links = uses.collect();
+    }
+
+    pub(super) fn timed_calls(self) -> Vec<Call> {
+        self.calls
+            .into_iter()
+            .map(|(call, _)| call)
+            .filter(|call| call.time.start != Nanos::ZERO)
+            .collect()
+    }
+
+    /// Completes the profile's calls. With `add_absent`, calls that its timeline lacks are added.
+    pub(super) fn add_to(self, profile: &mut Profile, add_absent: bool) {
+        let steps: HashSet<_> = profile.steps.iter().map(|step| Some(step.number)).collect();
+        // If one file numbers the steps and the other does not, the names alone must do.
+        let by_step = self.calls.iter().any(|(call, _)| steps.contains(&call.step));
+        let key = |call: &Call| {
+            (call.step.filter(|_| by_step), call.op.clone(), call.group.clone(), call.seq)
+        };
+        let mut places = HashMap::<_, VecDeque<usize>>::default();
+        for (place, call) in profile.calls.iter().enumerate() {
+            places.entry(key(call)).or_default().push_back(place);
+        }
+        for (mut call, group) in self.calls {
+            if let Some(place) = places.get_mut(&key(&call)).and_then(VecDeque::pop_front) {
+                let known = &mut profile.calls[place];
+                (known.group, known.role, known.inside) = (group, call.role, call.inside);
+            } else if add_absent {
+                let number = *call.step.get_or_insert(0);
+                if let Some(step) =
+                    profile.steps.iter().find(|step| step.number == number && step.complete)
+                {
+                    let share = step.times.exposed_communication.get() as f64
+                        / step.times.communication.get().max(1) as f64;
+                    call.exposed = Nanos::new((call.duration() * share.clamp(0.0, 1.0)) as i64);
+                }
+                profile.calls.push(Call { group, ..call });
+            }
+        }
+        profile.calls.sort_by_key(|call| (call.step, call.time.start));
+        profile.links = self.links;
+    }
+}

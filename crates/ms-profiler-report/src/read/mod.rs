@@ -1,0 +1,72 @@
+//! Reading a job's files into the model.
+
+mod communication;
+mod cycle;
+mod kernels;
+mod merge_cycles;
+mod naming;
+mod trace;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ms_profiler_io::find_profiles;
+use rayon::prelude::*;
+
+use self::cycle::Cycle;
+pub(crate) use self::kernels::timeline_of_folder;
+use crate::model::Job;
+use crate::{Error, Gap, GapCode};
+
+/// A profile's events are in memory while it is read, so this bounds the memory on large hosts.
+const MAX_READERS: usize = 16;
+
+pub(crate) fn job(
+    paths: &[impl AsRef<Path>],
+    progress: &(dyn Fn(u64, u64) + Send + Sync),
+) -> Result<Job, Error> {
+    let found = find_profiles(paths);
+    let (done, total) = (AtomicU64::new(0), found.folders.len() + found.files.len());
+    let given: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
+    let read_one = |index: usize| {
+        let cycle = match found.folders.get(index) {
+            Some(folder) => Some(Cycle::of_folder(folder)),
+            None => {
+                let file = &found.files[index - found.folders.len()];
+                Cycle::of_trace(file, given.contains(&&**file))
+            }
+        };
+        progress(done.fetch_add(1, Ordering::Relaxed) + 1, total as u64);
+        cycle
+    };
+    let read_all =
+        || (0..total).into_par_iter().with_max_len(1).filter_map(read_one).collect::<Vec<_>>();
+    let readers = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(MAX_READERS)
+        .min(total.max(1));
+    let cycles = match rayon::ThreadPoolBuilder::new().num_threads(readers).build() {
+        Ok(pool) => pool.install(read_all),
+        Err(_) => (0..total).filter_map(read_one).collect(),
+    };
+
+    let mut job = merge_cycles::into_job(cycles);
+    job.gaps.extend(found.problems.iter().map(Gap::of_file));
+    if job.ranks.is_empty() {
+        return Err(Error::NoProfile(explain_absence(&job.gaps, &given)));
+    }
+    Ok(job)
+}
+
+fn explain_absence(gaps: &[Gap], paths: &[&Path]) -> String {
+    let causes = gaps.iter().filter(|gap| gap.code != GapCode::RankAssumed).take(3);
+    let causes: Vec<&str> = causes.map(|gap| gap.message.as_str()).collect();
+    match paths {
+        _ if !causes.is_empty() => causes.join("; "),
+        [] => "no path was given".to_owned(),
+        [first, ..] => format!(
+            "{} holds no rank folder with ASCEND_PROFILER_OUTPUT, and no Kineto trace (.json or .json.gz)",
+            first.display()
+        ),
+    }
+}

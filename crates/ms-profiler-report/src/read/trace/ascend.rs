@@ -1,0 +1,137 @@
+//! Device events of the vendor's `trace_view.json`.
+
+use foldhash::{HashMap, HashSet};
+use ms_profiler_io::trace::{Event, Phase};
+
+use super::{Span, Track, step_at};
+use crate::Nanos;
+use crate::model::{Call, Interval, Names, Run, Timeline};
+use crate::read::naming;
+
+/// Parts of the task types that compute. The other tasks copy, signal or wait.
+const COMPUTING_TASKS: [&str; 6] = ["AI_", "AIC", "AIV", "MIX", "DSA", "DVPP"];
+/// How the names of those other tasks start, for traces that give no task types.
+const OTHER_TASKS: [&str; 7] =
+    ["MEMCPY", "EVENT_", "NOTIFY", "PROFILING_", "SDMA", "WRITE VALUE", "HCOM_"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Layer {
+    Hardware,
+    Communication,
+    Overlap,
+    Runtime,
+}
+
+#[derive(Default)]
+pub(super) struct Ascend {
+    layers: HashMap<u32, Layer>,
+    /// The tracks of whole communication operators. The layer's others hold their parts.
+    operator_tracks: HashSet<Track>,
+    saw_task: bool,
+    runs: Vec<Run>,
+    copies: Vec<Interval>,
+    calls: Vec<Call>,
+    /// Operators that run on the compute cores, and usually appear in both layers.
+    calls_on_hardware: Vec<Call>,
+    launches: HashMap<Vec<u8>, Nanos>,
+    arrivals: HashMap<Nanos, Vec<u8>>,
+}
+
+impl Ascend {
+    pub(super) fn saw_device(&self) -> bool {
+        self.saw_task
+            || !self.calls.is_empty()
+            || self.layers.values().any(|layer| *layer != Layer::Runtime)
+    }
+
+    pub(super) fn add_track_name(&mut self, event: &Event<'_>, track: Track) {
+        let Some(name) = event.args().get("name").map(|name| name.text()) else { return };
+        let layer = match (&*event.name(), &*name) {
+            ("process_name", "Ascend Hardware") => Layer::Hardware,
+            ("process_name", "HCCL" | "Communication") => Layer::Communication,
+            ("process_name", "Overlap Analysis") => Layer::Overlap,
+            ("process_name", "CANN") => Layer::Runtime,
+            ("thread_name", name) if name.ends_with("Communication") => {
+                self.operator_tracks.insert(track);
+                return;
+            }
+            _ => return,
+        };
+        self.layers.insert(track.0, layer);
+    }
+
+    /// An arrow from the host's launch to the start of a device event.
+    pub(super) fn add_flow(&mut self, event: &Event<'_>) {
+        if event.category() == "async_npu"
+            && let Some((id, time)) = event.raw().get("id").zip(event.start())
+        {
+            match event.phase() {
+                Phase::FlowStart => _ = self.launches.insert(id.as_bytes().to_vec(), time),
+                _ => _ = self.arrivals.insert(time, id.as_bytes().to_vec()),
+            }
+        }
+    }
+
+    /// Takes the span if its meaning is clear without its track's name.
+    pub(super) fn claims(
+        &mut self,
+        event: &Event<'_>,
+        name: &str,
+        span: Span,
+        names: &mut Names,
+    ) -> bool {
+        let layer = self.layers.get(&span.track.0).copied();
+        if layer == Some(Layer::Runtime) || (layer == Some(Layer::Overlap) && name != "Computing") {
+            return true;
+        }
+        let task = event.args().get("Task Type").map(|task| task.text());
+        self.saw_task |= task.is_some();
+        match task {
+            None if name.starts_with("hcom_") => {
+                self.calls.push(naming::ascend_call(name, span.time, names))
+            }
+            None => return false,
+            Some(_) if name.starts_with("hcom_") => {
+                self.calls_on_hardware.push(naming::ascend_call(name, span.time, names))
+            }
+            Some(_) if name.starts_with("MEMCPY") => self.copies.push(span.time),
+            Some(task) if COMPUTING_TASKS.iter().any(|part| task.contains(part)) => {
+                let run = Run::new(span.time, names.number(naming::ascend_type(name)));
+                self.runs.push(Run { core: Some(names.number(&task)), ..run });
+            }
+            Some(_) => {}
+        }
+        true
+    }
+
+    pub(super) fn finish(mut self, spans: &[Span], timeline: &mut Timeline) {
+        let (names, mut lane) = (&mut timeline.names, Vec::new());
+        for span in spans {
+            let name = names.text(span.name).clone();
+            match self.layers.get(&span.track.0) {
+                Some(Layer::Overlap) if &*name == "Computing" => lane.push(span.time),
+                Some(Layer::Communication) if self.operator_tracks.contains(&span.track) => {
+                    self.calls.push(naming::ascend_call(&name, span.time, names));
+                }
+                Some(Layer::Hardware)
+                    if !OTHER_TASKS
+                        .iter()
+                        .any(|task| name.to_ascii_uppercase().starts_with(task)) =>
+                {
+                    self.runs.push(Run::new(span.time, names.number(naming::ascend_type(&name))));
+                }
+                _ => {}
+            }
+        }
+        let step = |time: Interval| {
+            step_at(&timeline.step_starts, *self.launches.get(self.arrivals.get(&time.start)?)?)
+        };
+        let calls = if self.calls.is_empty() { self.calls_on_hardware } else { self.calls };
+        timeline.calls =
+            calls.into_iter().map(|call| Call { step: step(call.time), ..call }).collect();
+        timeline.runs =
+            self.runs.into_iter().map(|run| Run { step: step(run.time), ..run }).collect();
+        timeline.copies = self.copies.into_iter().map(|time| (time, None)).collect();
+        timeline.computing = Some(lane).filter(|lane| !lane.is_empty());
+    }
+}

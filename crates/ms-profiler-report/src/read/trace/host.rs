@@ -1,0 +1,93 @@
+//! A trace without a device: ms-profiler's, or a framework's on a CPU.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use ms_profiler_io::trace::Event;
+
+use super::{Span, Track};
+use crate::model::{Call, Interval, Names, Run, Timeline, Union};
+use crate::read::naming;
+use crate::{Nanos, Rank};
+
+#[derive(Default)]
+pub(super) struct Host {
+    calls: HashMap<Track, Vec<Call>>,
+}
+
+impl Host {
+    /// Takes the span if it is a communication call.
+    pub(super) fn claims(
+        &mut self,
+        event: &Event<'_>,
+        name: &str,
+        span: Span,
+        names: &mut Names,
+    ) -> bool {
+        let text = |key| event.args().get(key).map(|value| value.text());
+        let number =
+            |key| event.args().get(key).and_then(|value| u64::try_from(value.integer()?).ok());
+        let call = if let Some(op) = name.strip_prefix("gloo:") {
+            Call::new(span.time, names.shared(op), names.shared(""))
+        } else if text("kind").is_some_and(|kind| kind == "communication") {
+            let (op, group) =
+                (text("op").unwrap_or(name.into()), text("group").unwrap_or_default());
+            Call {
+                seq: number("seq"),
+                bytes: number("bytes"),
+                peer: number("peer").and_then(|peer| peer.try_into().ok()).map(Rank::new),
+                ..Call::new(span.time, names.shared(&op), names.shared(&group))
+            }
+        } else {
+            return false;
+        };
+        self.calls.entry(span.track).or_default().push(call);
+        true
+    }
+
+    pub(super) fn finish(mut self, mut spans: Vec<Span>, timeline: &mut Timeline) {
+        for calls in self.calls.values_mut() {
+            // A collective may be built from sends and receives, which are not calls of their own.
+            calls.sort_by_key(|call| (call.time.start, Reverse(call.time.end)));
+            calls.dedup_by(|inner, outer| inner.time.end <= outer.time.end);
+        }
+        spans.sort_by_key(|span| (span.track, span.time.start, Reverse(span.time.end)));
+        let mut computing = Vec::new();
+        for thread in spans.chunk_by(|a, b| a.track == b.track) {
+            let in_calls: Union = self
+                .calls
+                .get(&thread[0].track)
+                .into_iter()
+                .flatten()
+                .map(|call| call.time)
+                .collect();
+            let in_spans: Union = thread.iter().map(|span| span.time).collect();
+            computing.extend(in_spans.parts().flat_map(|part| in_calls.outside(part)));
+            add_runs(thread, &in_calls, timeline);
+        }
+        timeline.on_host = true;
+        timeline.computing = Some(computing);
+        timeline.calls = self.calls.into_values().flatten().collect();
+    }
+}
+
+/// Charges each moment to the innermost span, so that a finding names the part that grew.
+fn add_runs(thread: &[Span], in_calls: &Union, timeline: &mut Timeline) {
+    let mut enclosing: Vec<usize> = Vec::new();
+    for span in thread {
+        let own: Nanos = in_calls.outside(span.time).map(Interval::length).sum();
+        if own == Nanos::ZERO && span.time.length() > Nanos::ZERO {
+            continue;
+        }
+        while enclosing.pop_if(|outer| timeline.runs[*outer].time.end < span.time.end).is_some() {}
+        if let Some(&outer) = enclosing.last() {
+            timeline.runs[outer].own = timeline.runs[outer].own - own;
+        }
+        let name = timeline.names.text(span.name).clone();
+        enclosing.push(timeline.runs.len());
+        timeline.runs.push(Run {
+            own,
+            ..Run::new(span.time, timeline.names.number(naming::host_type(&name)))
+        });
+    }
+}

@@ -1,0 +1,74 @@
+//! The report as plain values. Its `Serialize` is the JSON format, where times end in `_ns`.
+
+mod finding;
+mod gap;
+mod rows;
+
+use serde::{Serialize, Serializer};
+
+pub use self::finding::{Code, Finding};
+pub use self::gap::{Gap, GapCode};
+pub use self::rows::{Change, Comparison, OperatorSummary, RankSummary, Source, StepSummary, Wait};
+use crate::Nanos;
+use crate::model::Origin;
+
+/// Pairs of ranks grow with the square of the job.
+const MAX_WAITS_IN_JSON: usize = 1000;
+
+/// Where a job's time goes. `Display` gives the text report, and `Serialize` the JSON.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the JSON format.
+    pub schema_version: u32,
+    /// The answer in a few sentences.
+    pub summary: String,
+    /// Whether some ranks or events are missing from what was judged.
+    pub partial: bool,
+    /// The length of a typical step.
+    #[serde(rename = "step_time_ns")]
+    pub step_time: Nanos,
+    /// What slows the job, costliest first. A balanced job has none.
+    pub findings: Vec<Finding>,
+    /// What the input lacked.
+    pub gaps: Vec<Gap>,
+    /// What changed since the baseline, if one was given.
+    pub baseline: Option<Comparison>,
+    /// Each rank that was read, in order.
+    pub ranks: Vec<RankSummary>,
+    /// Each rank's steps, in order.
+    pub steps: Vec<StepSummary>,
+    /// Who waited for whom, longest first.
+    #[serde(serialize_with = "longest")]
+    pub waits: Vec<Wait>,
+    /// Operators by type, over all ranks and steps, costliest first.
+    pub operators: Vec<OperatorSummary>,
+    /// In the order of `ranks`.
+    #[serde(skip)]
+    pub(crate) material: Vec<Material>,
+}
+
+/// What writing one rank's tables and trace needs.
+#[derive(Debug)]
+pub(crate) struct Material {
+    pub(crate) rank: crate::Rank,
+    pub(crate) clock_offset: Nanos,
+    pub(crate) origins: Vec<Origin>,
+    pub(crate) on_host: bool,
+    pub(crate) steps: Vec<ms_profiler_io::table::StepTimes>,
+    pub(crate) operators: Vec<ms_profiler_io::table::OperatorTimes>,
+}
+
+impl Report {
+    /// The `schema_version` of this release.
+    pub const SCHEMA_VERSION: u32 = 1;
+}
+
+fn longest<S: Serializer>(waits: &[Wait], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(waits.iter().take(MAX_WAITS_IN_JSON))
+}
+
+/// A unit variant's name in JSON.
+pub(crate) fn spelling(code: impl Serialize) -> String {
+    serde_json::json!(code).as_str().unwrap_or_default().to_owned()
+}
