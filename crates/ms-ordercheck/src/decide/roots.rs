@@ -72,7 +72,7 @@ fn not_arrived(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Fi
         if waiting == 1 { "waits" } else { "wait" },
     );
     if direct.iter().all(|camp| graph.inferred.contains(camp)) {
-        message += &format!(" This is by elimination: every other candidate is waiting too.");
+        message += " This is by elimination: every other candidate is waiting too.";
     }
     let mut fix = LOOK_AT_THE_RANK.to_owned();
     if waiting < idle.len() && index.op(first.at()).seq > 0 {

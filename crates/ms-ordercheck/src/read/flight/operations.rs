@@ -229,7 +229,7 @@ impl<'a> Builder<'a> {
         notes.highest = notes.highest.max(entry.collective_number);
         let view = &mut self.timeline.groups[entry.group as usize];
         view.issued = notes.highest - notes.taken_by_p2p;
-        view.carries_p2p |= is_p2p;
+        view.carries_p2p |= is_p2p || entry.p2p_number > 0;
         view.issued
     }
 }
