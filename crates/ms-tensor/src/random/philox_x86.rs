@@ -20,6 +20,12 @@ pub(super) fn fill(isa: Isa, seed: u64, first: u64, out: &mut [Block]) -> usize 
     }
 }
 
+#[inline(always)]
+fn prefetch(address: *const Block) {
+    // SAFETY: every x86-64 processor has this hint, and it faults on no address.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
+}
+
 /// The compiler does not unroll a loop of this size by itself.
 macro_rules! ten_times {
     ($index:ident, $body:block) => { ten_times!($index, $body, 0 1 2 3 4 5 6 7 8 9) };
@@ -48,7 +54,7 @@ macro_rules! kernel {
             for step in &mut *steps {
                 // The processor's own prefetcher rests while the words are turned into values.
                 for line in step.chunks(4) {
-                    _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().wrapping_add(BATCH / 4).cast());
+                    prefetch(line.as_ptr().wrapping_add(BATCH / 4));
                 }
                 // Independent chains hide the latency of the multiplier.
                 let mut chains = [[counter, high, keys[0][0], keys[0][1]]; $chains];
