@@ -1,0 +1,304 @@
+//! NCCL, in its non-blocking mode, so that connecting has a time limit too.
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{ptr, thread};
+
+use super::cuda::Cuda;
+use super::library::functions;
+use super::memory::{Allocation, Stream};
+use super::{Handle, op_code, share_token};
+use crate::backend::call::offsets;
+use crate::backend::{
+    Backend, Call, Capabilities, Channel, Collective, DeviceMemory, Setup, Transfer, aborted,
+    timed_out, unsupported,
+};
+use crate::sync::{deadline_in, lock};
+use crate::{DataType, Error, ErrorKind, ReduceOp, Result};
+
+const IN_PROGRESS: c_int = 7;
+/// 2.17.0, whose configuration is the one below. Later versions fill in the rest.
+const CONFIG_VERSION: c_int = 21_700;
+
+#[repr(C)]
+struct UniqueId([u8; 128]);
+
+#[repr(C)]
+struct Config {
+    size: usize,
+    magic: c_uint,
+    version: c_int,
+    blocking: c_int,
+    kernel_shape: [c_int; 3],
+    net_name: *const c_char,
+}
+
+functions!(Api {
+    fn ncclGetVersion(version: &mut c_int) -> c_int;
+    fn ncclGetErrorString(status: c_int) -> *const c_char;
+    fn ncclGetUniqueId(id: &mut [u8; 128]) -> c_int;
+    fn ncclCommInitRankConfig(comm: *mut Handle, size: c_int, id: UniqueId, rank: c_int, config: &mut Config) -> c_int;
+    fn ncclCommGetAsyncError(comm: Handle, status: &mut c_int) -> c_int;
+    fn ncclCommAbort(comm: Handle) -> c_int;
+    fn ncclGroupStart() -> c_int;
+    fn ncclGroupEnd() -> c_int;
+    fn ncclAllReduce(from: Handle, to: Handle, count: usize, kind: c_int, op: c_int, comm: Handle, stream: Handle) -> c_int;
+    fn ncclReduce(from: Handle, to: Handle, count: usize, kind: c_int, op: c_int, root: c_int, comm: Handle, stream: Handle) -> c_int;
+    fn ncclReduceScatter(from: Handle, to: Handle, count: usize, kind: c_int, op: c_int, comm: Handle, stream: Handle) -> c_int;
+    fn ncclAllGather(from: Handle, to: Handle, count: usize, kind: c_int, comm: Handle, stream: Handle) -> c_int;
+    fn ncclBroadcast(from: Handle, to: Handle, count: usize, kind: c_int, root: c_int, comm: Handle, stream: Handle) -> c_int;
+    fn ncclSend(from: Handle, count: usize, kind: c_int, peer: c_int, comm: Handle, stream: Handle) -> c_int;
+    fn ncclRecv(to: Handle, count: usize, kind: c_int, peer: c_int, comm: Handle, stream: Handle) -> c_int;
+});
+
+/// NVIDIA's NCCL, 2.17 or later, on one GPU. It cannot switch NICs.
+#[derive(Clone)]
+pub struct Nccl {
+    api: Arc<Api>,
+    cuda: Arc<Cuda>,
+}
+
+impl Nccl {
+    /// Loads `libnccl.so.2` and `libcuda.so.1`. If only one GPU is visible, `device` is ignored.
+    pub fn load(device: u32) -> Result<Self> {
+        // SAFETY: these names are the vendor's.
+        unsafe { Self::load_from("libnccl.so.2".as_ref(), "libcuda.so.1".as_ref(), device) }
+    }
+
+    /// Loads the libraries from other files.
+    ///
+    /// # Safety
+    ///
+    /// They must implement the C interfaces of NCCL and of the CUDA driver.
+    pub unsafe fn load_from(nccl: &OsStr, cuda: &OsStr, device: u32) -> Result<Self> {
+        let api = Api::load(nccl, "install NCCL, or add its folder to LD_LIBRARY_PATH")?;
+        let mut version = 0;
+        // SAFETY: it only writes through the reference.
+        unsafe { api.ncclGetVersion(&mut version)? };
+        if version < CONFIG_VERSION {
+            return Err(unsupported(format!("NCCL reports version {version}; 2.17 is needed")));
+        }
+        Ok(Self { api: Arc::new(api), cuda: Arc::new(Cuda::load(cuda, device)?) })
+    }
+
+    fn check(&self, status: c_int) -> Result<()> {
+        if status == 0 || status == IN_PROGRESS {
+            return Ok(());
+        }
+        // SAFETY: it returns a static string for any number.
+        let text =
+            unsafe { CStr::from_ptr(self.api.ncclGetErrorString(status)?) }.to_string_lossy();
+        Err(Error::new(ErrorKind::Engine, format!("NCCL: {text} (code {status})")))
+    }
+}
+
+impl Backend for Nccl {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { uses_device: true, ..Capabilities::new("nccl") }
+    }
+
+    fn connect(&self, setup: &Setup<'_>) -> Result<Arc<dyn Channel>> {
+        self.cuda.enter()?;
+        // SAFETY: the token has the size of an id.
+        let id = share_token(setup, |id| self.check(unsafe { self.api.ncclGetUniqueId(id)? }))?;
+        let comm = Arc::new(Comm {
+            handle: Mutex::new(0),
+            size: setup.members().len(),
+            is_aborted: AtomicBool::new(false),
+            token: Allocation::new(self.cuda.clone(), 1)?,
+            stream: Stream::of(setup, self.cuda.clone())?,
+            nccl: self.clone(),
+        });
+        let mut config = Config {
+            size: size_of::<Config>(),
+            magic: 0xcafe_beef,
+            version: CONFIG_VERSION,
+            blocking: 0,
+            kernel_shape: [c_int::MIN; 3],
+            net_name: ptr::null(),
+        };
+        let (size, rank) = (comm.size as c_int, setup.rank().get() as c_int);
+        // SAFETY: the handle's place is on the heap, and stays until the communicator is aborted.
+        let status = unsafe {
+            self.api.ncclCommInitRankConfig(
+                &mut *lock(&comm.handle),
+                size,
+                UniqueId(id),
+                rank,
+                &mut config,
+            )?
+        };
+        self.check(status)?;
+        comm.run(setup.timeout(), |_, _| Ok(0))?;
+        Ok(comm)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn DeviceMemory>> {
+        Ok(Box::new(Allocation::new(self.cuda.clone(), bytes)?))
+    }
+}
+
+struct Comm {
+    /// 0 once it is aborted.
+    handle: Mutex<Handle>,
+    size: usize,
+    is_aborted: AtomicBool,
+    /// What a barrier reduces.
+    token: Allocation,
+    stream: Stream,
+    nccl: Nccl,
+}
+
+/// Whether it is a send, the address, the bytes and the peer.
+type Message = (bool, Handle, usize, usize);
+
+impl Comm {
+    /// Queues work and waits for it. A failure aborts the communicator, which ends its kernels.
+    fn run(
+        &self,
+        limit: Duration,
+        queue: impl FnOnce(Handle, Handle) -> Result<c_int>,
+    ) -> Result<()> {
+        let mut handle = lock(&self.handle);
+        if *handle == 0 {
+            return Err(aborted());
+        }
+        self.nccl.cuda.enter()?;
+        queue(*handle, self.stream.handle)
+            .and_then(|status| self.nccl.check(status))
+            .and_then(|()| self.wait(*handle, limit))
+            .inspect_err(|_| self.close(&mut handle))
+    }
+
+    fn wait(&self, handle: Handle, limit: Duration) -> Result<()> {
+        let (deadline, spin_until) = (deadline_in(limit), deadline_in(Duration::from_millis(2)));
+        while !self.is_aborted.load(Ordering::Relaxed) {
+            let mut status = 0;
+            // SAFETY: the caller holds the lock on the handle, and the stream is this value's.
+            let is_done = unsafe {
+                self.nccl.check(self.nccl.api.ncclCommGetAsyncError(handle, &mut status)?)?;
+                self.nccl.check(status)?;
+                status == 0 && self.nccl.cuda.is_idle(self.stream.handle)?
+            };
+            match Instant::now() {
+                _ if is_done => return Ok(()),
+                now if now >= deadline => return Err(timed_out(limit)),
+                now if now < spin_until => thread::yield_now(),
+                _ => thread::sleep(Duration::from_micros(50)),
+            }
+        }
+        Err(aborted())
+    }
+
+    fn close(&self, handle: &mut Handle) {
+        if *handle != 0 && self.nccl.cuda.enter().is_ok() {
+            // SAFETY: the handle is alive, and is forgotten here.
+            let _ = unsafe { self.nccl.api.ncclCommAbort(std::mem::take(handle)) };
+        }
+    }
+
+    /// # Safety
+    /// Each address is good for its bytes until this returns.
+    unsafe fn trade(&self, messages: impl Iterator<Item = Message>, limit: Duration) -> Result<()> {
+        let (api, kind) = (&self.nccl.api, type_code(DataType::U8));
+        // SAFETY: the caller vouches for the addresses.
+        self.run(limit, |comm, stream| unsafe {
+            self.nccl.check(api.ncclGroupStart()?)?;
+            let queued =
+                messages.filter(|m| m.2 > 0).try_for_each(|(is_send, address, bytes, peer)| {
+                    self.nccl.check(match is_send {
+                        true => api.ncclSend(address, bytes, kind, peer as c_int, comm, stream)?,
+                        false => api.ncclRecv(address, bytes, kind, peer as c_int, comm, stream)?,
+                    })
+                });
+            let status = api.ncclGroupEnd();
+            queued.and(status)
+        })
+    }
+}
+
+impl Channel for Comm {
+    fn collective(&self, call: &mut Call<'_>) -> Result<()> {
+        let (api, kind, unit) = (&self.nccl.api, type_code(call.data_type), call.data_type.size());
+        let (inputs, outputs) = call.counts();
+        let (from, to) = match call.collective {
+            Collective::Barrier => (self.token.address(), self.token.address()),
+            _ => call.device_addresses()?,
+        };
+        if let Collective::AllToAll { send, receive } = call.collective {
+            let parts = |is_send, base: Handle, counts: &[usize]| -> Vec<Message> {
+                let places = offsets(counts).zip(counts).enumerate();
+                places.map(|(peer, (at, n))| (is_send, base + at * unit, n * unit, peer)).collect()
+            };
+            let messages = parts(true, from, send).into_iter().chain(parts(false, to, receive));
+            // SAFETY: a call's parts add up to its buffers, which it borrows.
+            return unsafe { self.trade(messages, call.timeout) };
+        }
+        // Taken from the larger buffer, so that a call meant for another group stays inside both.
+        let share = (inputs.max(outputs) / self.size).min(inputs.min(outputs));
+        // SAFETY: the counts fit the buffers, which the call borrows until `run` has waited.
+        self.run(call.timeout, |comm, stream| unsafe {
+            match call.collective {
+                Collective::AllReduce(op) => {
+                    api.ncclAllReduce(from, to, inputs, kind, op_code(op), comm, stream)
+                }
+                Collective::Reduce(op, root) => api.ncclReduce(
+                    from,
+                    to,
+                    inputs,
+                    kind,
+                    op_code(op),
+                    root.get() as c_int,
+                    comm,
+                    stream,
+                ),
+                Collective::Broadcast(root) => {
+                    api.ncclBroadcast(from, to, inputs, kind, root.get() as c_int, comm, stream)
+                }
+                Collective::AllGather => api.ncclAllGather(from, to, share, kind, comm, stream),
+                Collective::ReduceScatter(op) => {
+                    api.ncclReduceScatter(from, to, share, kind, op_code(op), comm, stream)
+                }
+                _ => api.ncclAllReduce(from, to, 1, kind, op_code(ReduceOp::Max), comm, stream),
+            }
+        })
+    }
+
+    fn exchange(&self, transfers: &mut [Transfer<'_>], _: u8, timeout: Duration) -> Result<()> {
+        let describe = |t: &Transfer<'_>| {
+            Ok((t.is_send(), t.buffer().device_address()?, t.buffer().size(), t.peer.index()))
+        };
+        let messages = transfers.iter().map(describe).collect::<Result<Vec<_>>>()?;
+        // SAFETY: `transfers` borrows the buffers.
+        unsafe { self.trade(messages.into_iter(), timeout) }
+    }
+
+    fn abort(&self) {
+        self.is_aborted.store(true, Ordering::Relaxed);
+        self.close(&mut lock(&self.handle));
+    }
+}
+
+impl Drop for Comm {
+    /// Nothing is in flight, and unlike destroying, aborting never waits for the other ranks.
+    fn drop(&mut self) {
+        self.abort();
+    }
+}
+
+fn type_code(data_type: DataType) -> c_int {
+    match data_type {
+        DataType::I8 => 0,
+        DataType::U8 => 1,
+        DataType::I32 => 2,
+        DataType::U32 => 3,
+        DataType::I64 => 4,
+        DataType::U64 => 5,
+        DataType::F16 => 6,
+        DataType::F32 => 7,
+        DataType::F64 => 8,
+        DataType::Bf16 => 9,
+    }
+}

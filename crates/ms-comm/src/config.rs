@@ -1,0 +1,126 @@
+//! What can be chosen for a whole communicator.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::backend::Backend;
+use crate::{Error, Failover, GroupOptions, Nic, Result};
+
+/// The settings of a [`Communicator`](crate::Communicator).
+#[derive(Clone)]
+pub struct Config {
+    pub(crate) backend: Option<Arc<dyn Backend>>,
+    pub(crate) timeout: Duration,
+    pub(crate) setup_timeout: Duration,
+    pub(crate) checked: bool,
+    pub(crate) world_options: GroupOptions,
+    pub(crate) nics: [Option<String>; 2],
+    pub(crate) failover: Option<Failover>,
+    pub(crate) dump_folder: Option<PathBuf>,
+    pub(crate) recorded_operations: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            backend: None,
+            timeout: Duration::from_secs(600),
+            setup_timeout: Duration::from_secs(300),
+            checked: false,
+            world_options: GroupOptions::new(),
+            nics: [None, None],
+            failover: None,
+            dump_folder: None,
+            recorded_operations: 2000,
+        }
+    }
+}
+
+impl Config {
+    /// The defaults, whatever the environment says.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The defaults, changed by the `MS_COMM_*` variables that the crate's front page lists.
+    pub fn from_env() -> Result<Self> {
+        let read = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let is_on = |name| match read(name).map(|v| v.trim().to_ascii_lowercase()).as_deref() {
+            None | Some("0" | "false" | "no" | "off") => Ok(false),
+            Some("1" | "true" | "yes" | "on") => Ok(true),
+            Some(other) => Err(Error::invalid(format!("{name} is {other:?}; expected 0 or 1"))),
+        };
+        let mut config = Self::new().checked(is_on("MS_COMM_CHECKED")?);
+        config.nics = [read("MS_COMM_PRIMARY"), read("MS_COMM_BACKUP")];
+        config.failover = is_on("MS_COMM_FAILOVER")?.then(Failover::new);
+        config.dump_folder = read("MS_COMM_DUMP_DIR").map(PathBuf::from);
+        if let Some(text) = read("MS_COMM_TIMEOUT") {
+            let seconds = text.trim().parse().ok().filter(|seconds| *seconds > 0.0);
+            let limit =
+                seconds.and_then(|s| Duration::try_from_secs_f64(s).ok()).ok_or_else(|| {
+                    Error::invalid(format!("MS_COMM_TIMEOUT is {text:?}; expected seconds above 0"))
+                })?;
+            config = config.timeout(limit).setup_timeout(limit);
+        }
+        Ok(config)
+    }
+
+    /// The engine. The default is `local` for one process, and gloo, if built, for several.
+    pub fn backend(mut self, backend: Arc<dyn Backend>) -> Self {
+        self.backend = Some(backend);
+        self
+    }
+
+    /// The time limit of each operation; 10 minutes by default.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = limit;
+        self
+    }
+
+    /// How long to wait for the others to start, create or destroy a group, switch or release;
+    /// 5 minutes by default.
+    pub fn setup_timeout(mut self, limit: Duration) -> Self {
+        self.setup_timeout = limit;
+        self
+    }
+
+    /// Makes members compare each collective's arguments first, at one round trip to rank 0 each.
+    pub fn checked(mut self, checked: bool) -> Self {
+        self.checked = checked;
+        self
+    }
+
+    /// The options of the world group.
+    pub fn world_options(mut self, options: GroupOptions) -> Self {
+        self.world_options = options;
+        self
+    }
+
+    /// Chooses a NIC by interface name, by address, or by the word `rank-table` for this rank's
+    /// `device_ip` or `backup_device_ip`. The default primary is the one that leads to rank 0.
+    pub fn nic(mut self, nic: Nic, selector: impl Into<String>) -> Self {
+        self.nics[nic.index()] = Some(selector.into());
+        self
+    }
+
+    /// Arms automatic fail-over, which needs a backup NIC on every rank.
+    pub fn failover(mut self, failover: Failover) -> Self {
+        self.failover = Some(failover);
+        self
+    }
+
+    /// Where dumps go. With a folder given, a rank also dumps when it ends, so that one that never
+    /// waited leaves evidence too. Without, failures dump under the temporary folder.
+    pub fn dump_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.dump_folder = Some(folder.into());
+        self
+    }
+
+    /// How many of the latest operations a dump holds; 2,000 by default.
+    pub fn recorded_operations(mut self, count: usize) -> Self {
+        self.recorded_operations = count.max(1);
+        self
+    }
+}

@@ -1,0 +1,93 @@
+//! Automatic fail-over. `links` decides from heartbeats that a link is dead and `agreement` which
+//! operations to repeat; both are plain state machines. The rest connects them to the world.
+
+mod agreement;
+mod builder;
+mod links;
+mod monitor;
+mod protect;
+mod pulse;
+mod recovery;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use self::agreement::Agreement;
+pub(crate) use self::builder::connect_new_group;
+pub(crate) use self::monitor::arm;
+pub(crate) use self::protect::{collective, transfers};
+pub(crate) use self::pulse::{Beat, Pulse};
+use crate::{Nic, Rank};
+
+/// The settings of automatic fail-over, for [`Config::failover`](crate::Config::failover).
+/// The times must be the same on all ranks.
+#[derive(Clone, Default)]
+pub struct Failover {
+    pub(crate) timing: Timing,
+    on_switch: Option<Arc<Callback>>,
+}
+
+type Callback = dyn Fn(&FailoverEvent) + Send + Sync;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Timing {
+    detection: Duration,
+    silence: Duration,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self { detection: Duration::from_millis(120), silence: Duration::from_secs(10) }
+    }
+}
+
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}/{:?}", self.detection, self.silence)
+    }
+}
+
+impl Failover {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How long a rank may go unheard on one link, while it is heard on the other, before that link
+    /// counts as dead: 120 ms by default, and between 6 ms and a minute.
+    pub fn detection_time(mut self, time: Duration) -> Self {
+        self.timing.detection = time.clamp(Duration::from_millis(6), Duration::from_secs(60));
+        self
+    }
+
+    /// How long a rank may go unheard on both links before the job gives up: 10 s by default, and a
+    /// day at most. A rank that computes is still heard; a suspended process is not.
+    pub fn silence_limit(mut self, limit: Duration) -> Self {
+        self.timing.silence = limit.min(Duration::from_secs(24 * 3600));
+        self
+    }
+
+    /// Is called on every rank, on a background thread, each time the job has moved.
+    pub fn on_switch(mut self, callback: impl Fn(&FailoverEvent) + Send + Sync + 'static) -> Self {
+        self.on_switch = Some(Arc::new(callback));
+        self
+    }
+}
+
+/// One automatic switch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FailoverEvent {
+    /// The network that every group is on now.
+    pub to: Nic,
+    /// The ranks whose link to the other network is dead, as far as the heartbeats tell.
+    pub suspects: Vec<Rank>,
+    /// The time from stopping this rank's operations to letting them go on.
+    pub pause: Duration,
+}
+
+fn silence_limit(job: &crate::job::Job) -> Duration {
+    let timing = job.config.failover.as_ref().map(|failover| failover.timing).unwrap_or_default();
+    timing.silence.max(timing.detection * 2)
+}

@@ -1,0 +1,28 @@
+//! Slurm's compressed lists.
+
+/// The first host of a list such as `gpu[07-09,12]-ib,login1`.
+pub(super) fn first_host(list: &str) -> String {
+    let (mut host, mut in_brackets, mut past_first) = (String::new(), false, false);
+    for character in list.chars() {
+        match character {
+            '[' | ']' => (in_brackets, past_first) = (character == '[', false),
+            ',' | '-' if in_brackets => past_first = true,
+            ',' => break,
+            _ if past_first => {}
+            _ => host.push(character),
+        }
+    }
+    host
+}
+
+/// One node's count in a list such as `8(x3),4`.
+pub(super) fn tasks_on_node(list: &str, mut node: u32) -> Option<u32> {
+    for item in list.split(',') {
+        let (tasks, nodes) = item.trim_end_matches(')').split_once("(x").unwrap_or((item, "1"));
+        match node.checked_sub(nodes.parse().ok()?) {
+            Some(rest) => node = rest,
+            None => return tasks.parse().ok(),
+        }
+    }
+    None
+}

@@ -1,0 +1,15 @@
+//! The crate's tests from outside. `cargo xtask engines` adds those that need gloo or a C compiler.
+
+mod failover;
+#[cfg(feature = "gloo")]
+mod gloo;
+mod groups;
+mod hangs;
+mod launchers;
+#[cfg(feature = "cli")]
+mod program;
+mod rank_tables;
+mod store;
+mod support;
+mod switching;
+mod vendors;
