@@ -1,0 +1,209 @@
+//! Finds the odd nodes of a fleet.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::report::SCHEMA_VERSION;
+use crate::text::{list, printable};
+use crate::{Facts, Options, Severity};
+
+const ABSENT: &str = "absent";
+const SHOWN: usize = 20;
+
+/// How snapshots differ. It prints as text and serialises as the program's JSON.
+#[derive(Clone, Debug, Serialize)]
+pub struct Diff {
+    schema_version: u32,
+    nodes: usize,
+    odd_nodes: Vec<String>,
+    differences: Vec<Difference>,
+}
+
+/// One fact on which the nodes disagree.
+#[derive(Clone, Debug, Serialize)]
+pub struct Difference {
+    fact: String,
+    /// The most common value first.
+    values: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Value {
+    value: String,
+    nodes: Vec<String>,
+}
+
+/// Compares named snapshots. A node is odd where it differs from most; in a tie, all are.
+///
+/// ```
+/// let facts = ms_envcheck::Probe::new().gather()?;
+/// assert!(ms_envcheck::diff([("a", &facts), ("b", &facts)]).odd_nodes().is_empty());
+/// # Ok::<(), ms_envcheck::Error>(())
+/// ```
+pub fn diff<'a>(snapshots: impl IntoIterator<Item = (impl Into<String>, &'a Facts)>) -> Diff {
+    let options = Options::new();
+    let nodes: Vec<(String, BTreeMap<String, String>)> = snapshots
+        .into_iter()
+        .map(|(name, facts)| (name.into(), comparable(facts, &options)))
+        .collect();
+    let facts: BTreeSet<&String> = nodes.iter().flat_map(|(_, facts)| facts.keys()).collect();
+    let (mut differences, mut odd_nodes) = (Vec::new(), BTreeSet::new());
+    for fact in facts {
+        let mut by_value: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for (name, facts) in &nodes {
+            by_value
+                .entry(facts.get(fact).map_or(ABSENT, String::as_str))
+                .or_default()
+                .push(name.clone());
+        }
+        let mut values: Vec<Value> = by_value
+            .into_iter()
+            .map(|(value, nodes)| Value { value: value.to_owned(), nodes })
+            .collect();
+        values.sort_by_key(|value| std::cmp::Reverse(value.nodes.len()));
+        if let [first, second, ..] = &values[..] {
+            let has_majority = first.nodes.len() > second.nodes.len();
+            odd_nodes.extend(
+                values
+                    .iter()
+                    .skip(usize::from(has_majority))
+                    .flat_map(|value| value.nodes.iter().cloned()),
+            );
+            differences.push(Difference { fact: fact.clone(), values });
+        }
+    }
+    // Hundreds of packages can differ, and matter least.
+    differences.sort_by_key(|difference| {
+        ["variable ", "library ", "package "]
+            .iter()
+            .position(|kind| difference.fact.starts_with(kind))
+    });
+    Diff {
+        schema_version: SCHEMA_VERSION,
+        nodes: nodes.len(),
+        odd_nodes: odd_nodes.into_iter().collect(),
+        differences,
+    }
+}
+
+/// The facts that should be the same on every node. Host names and card numbers are not.
+fn comparable(facts: &Facts, options: &Options) -> BTreeMap<String, String> {
+    let (ascend, nvidia, device) = (&facts.ascend, &facts.nvidia, facts.device());
+    let version =
+        |record: &Option<crate::facts::Record>| record.as_ref()?.get("version").map(str::to_owned);
+    let report = crate::judge(facts, options);
+    let faults: Vec<&str> = report
+        .findings()
+        .iter()
+        .filter(|finding| finding.severity() < Severity::Note)
+        .map(|finding| finding.code().as_str())
+        .collect();
+    let single = [
+        ("findings", Some(if faults.is_empty() { "none".to_owned() } else { faults.join(", ") })),
+        ("system", facts.host.system.clone()),
+        ("kernel", facts.host.kernel.clone()),
+        ("device", Some(device.to_string())),
+        ("device nodes", Some((ascend.nodes.len() + nvidia.nodes.len()).to_string())),
+        ("python", facts.python.as_ref().and_then(|python| python.version.clone())),
+        ("chips", Some(list(ascend.chips.iter().map(|chip| &chip.name), "and"))),
+        ("CANN", facts.cann().map(|cann| cann.name())),
+        ("Ascend driver", version(&ascend.driver)),
+        ("Ascend firmware", version(&ascend.firmware)),
+        ("NVIDIA driver", nvidia.driver_version().map(str::to_owned)),
+        (
+            "NVIDIA driver library",
+            nvidia.driver_library.as_ref().and_then(|file| file.version.clone()),
+        ),
+        ("nvcc", nvidia.nvcc.as_ref().and_then(|nvcc| nvcc.version.clone())),
+    ];
+    let mut all: BTreeMap<String, String> =
+        single.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+    let components = facts.cann().into_iter().flat_map(|cann| &cann.components);
+    all.extend(components.filter_map(|part| {
+        Some((format!("CANN {}", part.name), part.record.get("version")?.to_owned()))
+    }));
+    all.extend(facts.frameworks.iter().filter_map(|framework| {
+        Some((framework.kind.module_name().to_owned(), framework.module.version.clone()?))
+    }));
+    all.extend(
+        facts
+            .python
+            .iter()
+            .flat_map(|python| &python.packages)
+            .map(|(name, package)| (format!("package {name}"), package.version.clone())),
+    );
+    let loaded = facts
+        .frameworks
+        .iter()
+        .flat_map(|framework| framework.loads_for(device))
+        .flat_map(|load| &load.dependencies);
+    all.extend(loaded.filter_map(|needed| {
+        Some((format!("library {}", needed.name), needed.found.as_ref()?.version.clone()?))
+    }));
+    let searched =
+        ["LD_LIBRARY_PATH", "PYTHONPATH", "ASCEND_HOME_PATH", "ASCEND_OPP_PATH"].into_iter();
+    all.extend(searched.filter_map(|name| {
+        Some((format!("variable {name}"), facts.variable(name)?.resolved.join(":")))
+    }));
+    all
+}
+
+impl Diff {
+    /// The nodes that differ from most, sorted.
+    pub fn odd_nodes(&self) -> &[String] {
+        &self.odd_nodes
+    }
+
+    /// The facts that differ, those of drivers and frameworks first.
+    pub fn differences(&self) -> &[Difference] {
+        &self.differences
+    }
+}
+
+impl Difference {
+    /// What differs, such as `NVIDIA driver` or `package numpy`.
+    pub fn fact(&self) -> &str {
+        &self.fact
+    }
+
+    /// Each value with the nodes that have it, the most common first.
+    pub fn values(&self) -> impl Iterator<Item = (&str, &[String])> {
+        self.values.iter().map(|value| (value.value.as_str(), &value.nodes[..]))
+    }
+}
+
+impl fmt::Display for Diff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.odd_nodes.is_empty() {
+            return writeln!(f, "same: all {} nodes agree.", self.nodes);
+        }
+        writeln!(
+            f,
+            "different: {} of {} nodes: {}.\n",
+            self.odd_nodes.len(),
+            self.nodes,
+            printable(&list(&self.odd_nodes, "and"))
+        )?;
+        for difference in self.differences.iter().take(SHOWN) {
+            let nodes = |nodes: &[String]| {
+                if 2 * nodes.len() > self.nodes && nodes.len() > 2 {
+                    format!("{} nodes", nodes.len())
+                } else {
+                    list(nodes, "and")
+                }
+            };
+            let values: Vec<String> = difference
+                .values()
+                .take(SHOWN)
+                .map(|(value, holders)| format!("{value} on {}", nodes(holders)))
+                .collect();
+            writeln!(f, "{}", printable(&format!("{}: {}", difference.fact, values.join("; "))))?;
+        }
+        match self.differences.len().saturating_sub(SHOWN) {
+            0 => Ok(()),
+            more => writeln!(f, "and {more} more; --format json lists them."),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+use serde::{Deserialize, Serialize};
+
+use super::{LibraryFile, Node, Tool};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Nvidia {
+    /// The loaded kernel module's version.
+    pub(crate) module: Option<String>,
+    pub(crate) has_nouveau: bool,
+    /// Under WSL the driver is Windows', and there is no module.
+    pub(crate) is_wsl: bool,
+    pub(crate) nodes: Vec<Node>,
+    /// `libcuda.so.1` and `libnvidia-ml.so.1`, as the loader finds them.
+    pub(crate) driver_library: Option<LibraryFile>,
+    pub(crate) management_library: Option<LibraryFile>,
+    pub(crate) smi: Option<Tool>,
+    pub(crate) nvcc: Option<Tool>,
+    pub(crate) toolkits: Vec<Toolkit>,
+    /// Every CUDA runtime, cuDNN and NCCL in the system's, conda's and the wheels' folders.
+    pub(crate) libraries: Vec<LibraryFile>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Toolkit {
+    pub(crate) folder: String,
+    /// Major and minor.
+    pub(crate) version: String,
+    pub(crate) version_file: String,
+}
+
+impl Nvidia {
+    pub(crate) const MODULE_FILE: &str = "/proc/driver/nvidia/version";
+
+    pub(crate) fn driver_version(&self) -> Option<&str> {
+        let by_library =
+            self.driver_library.as_ref().and_then(|library| library.version.as_deref());
+        self.module
+            .as_deref()
+            .or(self.smi.as_ref().and_then(|smi| smi.version.as_deref()))
+            .or(by_library)
+    }
+
+    pub(crate) fn installed(&self, stem: &str) -> impl Iterator<Item = &LibraryFile> {
+        let prefix = format!("{stem}.so");
+        self.libraries
+            .iter()
+            .filter(move |library| super::file_name(&library.real_path).starts_with(&prefix))
+    }
+}

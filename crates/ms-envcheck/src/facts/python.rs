@@ -1,0 +1,136 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Device, Load, Purpose};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Python {
+    pub(crate) executable: String,
+    /// `venv`, `uv`, `conda` or `system`.
+    pub(crate) kind: String,
+    pub(crate) prefix: String,
+    pub(crate) version: Option<String>,
+    /// Why the interpreter cannot start, or cannot see its packages.
+    pub(crate) defect: Option<String>,
+    /// Where imports are looked up, in order.
+    pub(crate) search_path: Vec<String>,
+    /// By normalised name; the first on the search path.
+    pub(crate) packages: BTreeMap<String, Package>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Package {
+    pub(crate) version: String,
+    /// Its dist-info.
+    pub(crate) path: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FrameworkKind {
+    Mindspore,
+    Torch,
+    TorchNpu,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Framework {
+    pub(crate) kind: FrameworkKind,
+    pub(crate) module: Module,
+    /// The CUDA that torch was built with.
+    #[serde(default)]
+    pub(crate) cuda: Option<String>,
+    /// The Python of its extension module, such as `3.11`.
+    #[serde(default)]
+    pub(crate) built_for_python: Option<String>,
+    /// The CANN that compiled MindSpore's own operators, with the file that says so.
+    #[serde(default)]
+    pub(crate) operator_compiler: Option<(String, String)>,
+    /// The folders of those operators, by name.
+    #[serde(default)]
+    pub(crate) operator_folders: Vec<String>,
+    #[serde(default)]
+    pub(crate) loads: Vec<Load>,
+}
+
+/// An importable package, read without importing it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Module {
+    pub(crate) folder: String,
+    pub(crate) version: Option<String>,
+    pub(crate) version_file: String,
+    pub(crate) metadata_file: Option<String>,
+    pub(crate) requires_python: Option<String>,
+    pub(crate) requirements: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Requirement {
+    pub(crate) name: String,
+    /// Such as `>=1.20,<2`; may be empty.
+    pub(crate) versions: String,
+    /// It has a marker, so it need not apply here.
+    pub(crate) is_conditional: bool,
+}
+
+impl FrameworkKind {
+    pub(crate) const ALL: [Self; 3] = [Self::Mindspore, Self::Torch, Self::TorchNpu];
+
+    pub(crate) fn module_name(self) -> &'static str {
+        match self {
+            Self::Mindspore => "mindspore",
+            Self::Torch => "torch",
+            Self::TorchNpu => "torch_npu",
+        }
+    }
+}
+
+impl Framework {
+    pub(crate) fn supports(&self, device: Device) -> bool {
+        let has = |purpose| self.loads.iter().any(|load| load.purpose == purpose);
+        match (self.kind, device) {
+            (FrameworkKind::TorchNpu, _) => device == Device::Ascend,
+            (_, Device::Cpu) => true,
+            (FrameworkKind::Torch, _) => device == Device::Gpu && self.cuda.is_some(),
+            (FrameworkKind::Mindspore, Device::Gpu) => has(Purpose::Gpu),
+            (FrameworkKind::Mindspore, Device::Ascend) => has(Purpose::Ascend),
+        }
+    }
+
+    /// What is loaded to compute on `device`. Of several plugins one is enough, so the best counts.
+    pub(crate) fn loads_for(&self, device: Device) -> impl Iterator<Item = &Load> {
+        let purpose = match device {
+            Device::Ascend => Some(Purpose::Ascend),
+            Device::Gpu => Some(Purpose::Gpu),
+            Device::Cpu => None,
+        };
+        let plugins = self.loads.iter().rev().filter(|load| Some(load.purpose) == purpose);
+        let best = plugins.min_by_key(|load| {
+            (
+                load.missing().filter(|missing| missing.elsewhere.is_none()).count(),
+                load.missing().count(),
+            )
+        });
+        self.loads.iter().filter(|load| load.purpose == Purpose::Import).chain(best)
+    }
+
+    /// The version without a build tag such as `+cu124`.
+    pub(crate) fn release(&self) -> Option<&str> {
+        self.module.version.as_deref()?.split('+').next()
+    }
+}
+
+impl fmt::Display for Framework {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.kind {
+            FrameworkKind::Mindspore => "MindSpore",
+            FrameworkKind::Torch => "PyTorch",
+            FrameworkKind::TorchNpu => "torch_npu",
+        })?;
+        self.module.version.iter().try_for_each(|version| write!(f, " {version}"))
+    }
+}

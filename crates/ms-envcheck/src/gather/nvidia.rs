@@ -1,0 +1,92 @@
+//! NVIDIA's kernel module, devices and toolkits.
+
+use std::collections::BTreeSet;
+
+use super::root::Root;
+use super::tools::{Answer, version_after};
+use crate::Facts;
+use crate::compat::version::series;
+use crate::facts::{Nvidia, Tool, Toolkit, file_name, parent};
+
+pub(super) fn gather(root: &Root, facts: &Facts, smi: Answer, nvcc: Answer) -> Nvidia {
+    let smi = smi.map(|(tool, text)| Tool {
+        version: version_after(&text, "Driver Version:")
+            .or_else(|| version_after(&text, "KMD Version:")),
+        ..tool
+    });
+    let nvcc = nvcc.map(|(tool, text)| Tool { version: version_after(&text, "release "), ..tool });
+    let named = ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .filter_map(|name| facts.variable(name))
+        .flat_map(|variable| variable.resolved.clone());
+    let of_nvcc = nvcc
+        .as_ref()
+        .and_then(|nvcc| root.resolve(&nvcc.path))
+        .map(|path| parent(parent(&path)).to_owned());
+    let usual = ["/usr/local", "/opt"]
+        .into_iter()
+        .flat_map(|folder| root.children(folder))
+        .filter(|path| file_name(path).starts_with("cuda"));
+    let folders: BTreeSet<String> =
+        named.chain(of_nvcc).chain(usual.filter_map(|path| root.resolve(&path))).collect();
+    let is_node = |name: &str| {
+        name.strip_prefix("nvidia")
+            .is_some_and(|rest| matches!(rest, "ctl" | "-uvm") || rest.parse::<u32>().is_ok())
+    };
+    Nvidia {
+        module: module(root),
+        has_nouveau: root
+            .text_if_allowed("/proc/modules")
+            .is_some_and(|text| text.lines().any(|line| line.starts_with("nouveau "))),
+        is_wsl: root.exists("/dev/dxg") && root.exists("/usr/lib/wsl/lib/libcuda.so.1"),
+        nodes: root.device_nodes(is_node),
+        toolkits: folders.into_iter().filter_map(|folder| toolkit(root, folder)).collect(),
+        smi,
+        nvcc,
+        ..Nvidia::default()
+    }
+}
+
+fn module(root: &Root) -> Option<String> {
+    let text = root.text(Nvidia::MODULE_FILE)?;
+    let is_version = |word: &&str| {
+        word.contains('.') && word.split('.').all(|field| field.parse::<u32>().is_ok())
+    };
+    let version = text.lines().next().and_then(|line| line.split_whitespace().find(is_version));
+    if version.is_none() {
+        root.garbled(Nvidia::MODULE_FILE, "its first line has no version");
+    }
+    version.map(str::to_owned)
+}
+
+fn toolkit(root: &Root, folder: String) -> Option<Toolkit> {
+    let (json, plain) = (format!("{folder}/version.json"), format!("{folder}/version.txt"));
+    let (version_file, version) = if let Some(text) = root.text(&json) {
+        let components: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+        (
+            json,
+            ["cuda", "cuda_cudart"]
+                .iter()
+                .find_map(|name| components[name]["version"].as_str())
+                .map(str::to_owned),
+        )
+    } else if let Some(text) = root.text(&plain) {
+        (plain, version_after(&text, "Version"))
+    } else {
+        // Packages of the runtime alone leave no version file.
+        (
+            folder.clone(),
+            Some(
+                file_name(&folder)
+                    .strip_prefix("cuda-")
+                    .filter(|text| series(text).is_some())?
+                    .to_owned(),
+            ),
+        )
+    };
+    let Some((major, minor)) = version.as_deref().and_then(series) else {
+        root.garbled(&version_file, "it gives no CUDA version");
+        return None;
+    };
+    Some(Toolkit { folder, version: format!("{major}.{minor}"), version_file })
+}

@@ -1,0 +1,62 @@
+//! Asks the vendors' status tools.
+
+use std::ffi::OsString;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use crate::command::{self, Outcome};
+use crate::facts::Tool;
+
+/// A tool with what it printed. The output is not kept, as it lists other people's processes.
+pub(super) type Answer = Option<(Tool, String)>;
+
+#[derive(Default)]
+pub(super) struct Answers {
+    pub(super) npu_smi: Answer,
+    pub(super) nvidia_smi: Answer,
+    pub(super) nvcc: Answer,
+}
+
+pub(super) fn ask(variables: &[(OsString, OsString)], limit: Duration) -> Answers {
+    let search_path = variables.iter().rfind(|(name, _)| name == "PATH").map(|(_, value)| value);
+    let questions: [(&str, &[&str]); 3] =
+        [("npu-smi", &["info"]), ("nvidia-smi", &[]), ("nvcc", &["--version"])];
+    let [npu_smi, nvidia_smi, nvcc] = thread::scope(|scope| {
+        let running = questions.map(|(name, arguments)| {
+            let program = which::which_in(name, search_path, "/").ok()?;
+            Some(scope.spawn(move || {
+                let mut command = Command::new(&program);
+                let outcome = command::run(
+                    command.args(arguments).env_clear().envs(variables.iter().cloned()),
+                    limit,
+                );
+                answer(program.to_string_lossy().into_owned(), outcome)
+            }))
+        });
+        running.map(|thread| thread?.join().ok())
+    });
+    Answers { npu_smi, nvidia_smi, nvcc }
+}
+
+fn answer(path: String, outcome: Outcome) -> (Tool, String) {
+    let mut tool = Tool { path, timed_out: false, failure: None, version: None };
+    match outcome {
+        Outcome::Ended { succeeded: true, stdout, .. } => return (tool, stdout),
+        Outcome::Ended { stdout, stderr, .. } => {
+            let first =
+                stdout.lines().chain(stderr.lines()).map(str::trim).find(|line| !line.is_empty());
+            tool.failure =
+                Some(first.unwrap_or("it failed without a message").chars().take(200).collect());
+        }
+        Outcome::TimedOut => tool.timed_out = true,
+        Outcome::NotStarted(error) => tool.failure = Some(error.to_string()),
+    }
+    (tool, String::new())
+}
+
+/// The version that follows `label`.
+pub(super) fn version_after(text: &str, label: &str) -> Option<String> {
+    let word = text.split_once(label)?.1.split_whitespace().next()?.trim_end_matches(',');
+    crate::compat::version::parse(word).map(|_| word.to_owned())
+}

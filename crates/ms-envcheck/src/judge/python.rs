@@ -1,0 +1,80 @@
+use super::Case;
+use crate::compat::version::{satisfies, series};
+use crate::facts::{Framework, FrameworkKind};
+use crate::text::{list, quoted};
+use crate::{Code, Finding, Severity};
+
+pub(super) fn check(case: &Case<'_>, findings: &mut Vec<Finding>) -> Option<String> {
+    let Some(python) = &case.facts.python else {
+        let fix = "Activate the job's environment, or pass its interpreter with --python.";
+        findings.push(Finding::new(
+            Code::PythonMissing,
+            Severity::Unknown,
+            "No Python was found.",
+            fix,
+        ));
+        return Some("none".to_owned());
+    };
+    if let Some(defect) = &python.defect {
+        let message = format!("{} cannot be used: {defect}.", python.executable);
+        let fix = format!(
+            "Make the environment again (python3 -m venv --clear {}) and install its packages.",
+            quoted(&python.prefix)
+        );
+        findings
+            .push(Finding::error(Code::PythonBroken, message, fix).citing([&python.executable]));
+    }
+    if let Some(version) = &python.version {
+        for framework in case.frameworks() {
+            let Some((severity, wanted)) = wanted_python(case, framework, version) else {
+                continue;
+            };
+            let message =
+                format!("{framework} is for Python {wanted}, but this is Python {version}.");
+            let fix = format!(
+                "Use an environment with Python {wanted}, or install a build of the framework for Python {version}."
+            );
+            let evidence = framework.module.metadata_file.iter().chain([&python.executable]);
+            findings.push(
+                Finding::new(Code::PythonUnsupported, severity, message, fix).citing(evidence),
+            );
+        }
+    }
+    Some(format!(
+        "{} ({}) at {}",
+        python.version.as_deref().unwrap_or("unknown version"),
+        python.kind,
+        python.executable
+    ))
+}
+
+/// The Pythons that the framework takes, if `version` is not among them.
+fn wanted_python(
+    case: &Case<'_>,
+    framework: &Framework,
+    version: &str,
+) -> Option<(Severity, String)> {
+    if let Some(built) =
+        framework.built_for_python.as_ref().filter(|built| series(built) != series(version))
+    {
+        return Some((Severity::Error, built.clone()));
+    }
+    let release = framework.release()?;
+    let row = case.table.accepts(release).filter(|_| framework.kind == FrameworkKind::Mindspore);
+    if let Some(bounds) = framework
+        .module
+        .requires_python
+        .as_ref()
+        .or(row.and_then(|row| row.requires_python.as_ref()))
+    {
+        return (!satisfies(bounds, version)).then(|| (Severity::Error, bounds.clone()));
+    }
+    // An extension module for this Python outranks a table that does not list it.
+    let is_open = framework.kind == FrameworkKind::TorchNpu && framework.built_for_python.is_none();
+    let listed =
+        case.table.torch_npu_pythons(release.split(".post").next()?).filter(|_| is_open)?;
+    listed
+        .iter()
+        .all(|listed| series(listed) != series(version))
+        .then(|| (Severity::Error, list(listed, "or")))
+}

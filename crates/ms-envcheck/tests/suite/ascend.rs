@@ -1,0 +1,197 @@
+use ms_envcheck::{Device, Facts, Options, Setup, Table, Verdict};
+use serde_json::json;
+
+use crate::tree::{CANN, DRIVER, SITE, Tree, assert_only};
+
+const OLD: &str = "/usr/local/Ascend/ascend-toolkit/8.0.RC3";
+
+#[test]
+fn every_layout_and_prefix_is_found_and_its_script_named() {
+    Tree::ascend().assert_healthy();
+    let homes = [
+        "/usr/local/Ascend/nnae/latest",
+        "/home/u/Ascend/cann",
+        "/venv/Ascend/cann",
+        "/opt/x/cann-8.2.0",
+        &format!("{SITE}/ascend/cann-8.2.0"),
+    ];
+    for home in homes {
+        let mut tree = Tree::ascend();
+        tree.variables.retain(|name, _| name == "VIRTUAL_ENV");
+        tree.remove(CANN).cann(home, "8.2.0.0.201", "8.2.RC1").set("HOME", "/home/u");
+        tree.file("/etc/Ascend/ascend_cann_install.info", "Install_Path=/opt/x\n");
+        tree.assert_broken("cann-env-not-loaded", &format!("source {home}/set_env.sh"));
+        tree.load(home).assert_healthy();
+    }
+}
+
+#[test]
+fn one_install_through_two_names_is_not_mixed_but_two_installs_are() {
+    let mut tree = Tree::ascend();
+    tree.link("/home/hopper/cann", CANN)
+        .set("ASCEND_OPP_PATH", "/home/hopper/cann/opp")
+        .assert_healthy();
+    tree.cann(OLD, "7.5.0.1.129", "8.0.RC3")
+        .set("LD_LIBRARY_PATH", &format!("{OLD}/lib64:{CANN}/lib64:{DRIVER}/lib64/driver"));
+    tree.assert_broken("cann-env-mixed", "CANN 8.0.RC3");
+}
+
+#[test]
+fn each_gap_in_the_variables_is_named() {
+    Tree::ascend()
+        .set("LD_LIBRARY_PATH", &format!("/usr/lib64:{CANN}/lib64"))
+        .assert_broken("cann-env-incomplete", "libascend_hal.so");
+    Tree::ascend()
+        .set("ASCEND_OPP_PATH", "/gone/opp")
+        .assert_broken("cann-env-incomplete", "ASCEND_OPP_PATH");
+    Tree::ascend().set("PYTHONPATH", "/app").assert_broken("cann-env-incomplete", "module te");
+}
+
+#[test]
+fn the_setup_mends_the_variables_and_is_then_empty() {
+    let mut tree = Tree::ascend();
+    tree.cann(OLD, "7.5.0.1.129", "8.0.RC3")
+        .set("LD_LIBRARY_PATH", &format!("{OLD}/lib64:/it's mine:/it's mine:"))
+        .set("PYTHONPATH", "");
+    let setup = Setup::new(&tree.facts(), Device::Ascend);
+    assert!(setup.to_string().contains(r"/driver:/it'\''s mine'"), "{setup}");
+    for (name, value) in setup.variables() {
+        tree.set(name, value);
+    }
+    tree.assert_healthy();
+    assert_eq!(Setup::new(&tree.facts(), Device::Ascend).to_string(), "");
+}
+
+#[test]
+fn a_known_cann_is_refused_by_its_product_name_and_an_unknown_release_is_unknown() {
+    let mut tree = Tree::ascend();
+    tree.cann(CANN, "8.5.0", "8.5.0").assert_broken("cann-unsupported", "MindSpore 2.7.2, 2.8.0");
+    tree.mindspore("3.4.0").assert_only(
+        Verdict::Unknown,
+        "compatibility-unknown",
+        "MindSpore 3.4.0",
+    );
+
+    tree.file("/rows.json", "\u{feff}{\"mindspore_accepts\": [{\"mindspore\": \"3.4.0\", \"cann_inner\": [\"8.5\"]}]}\r\n");
+    let table = Table::builtin().extended_with(tree.path("/rows.json")).unwrap();
+    assert_eq!(
+        ms_envcheck::judge(&tree.facts(), &Options::new().table(table)).verdict(),
+        Verdict::Healthy
+    );
+    let misspelt = Table::builtin()
+        .extended_with(tree.file("/rows.json", r#"{"mindspore_accept": []}"#).path("/rows.json"));
+    assert!(misspelt.unwrap_err().to_string().contains("mindspore_accept"));
+}
+
+#[test]
+fn mixed_components_and_stale_modules() {
+    let old = "Version=7.5.0.1.129\nversion_dir=8.0.RC3\n";
+    Tree::ascend()
+        .file(&format!("{CANN}/runtime/version.info"), old)
+        .assert_broken("cann-mixed", "CANN 8.0.RC3");
+    let bounded = "Version=8.2.0.0.201\nrequired_package_opp_kernel_version=\">=7.6, <=8.2\"\n";
+    let mut tree = Tree::ascend();
+    tree.file(&format!("{CANN}/hccl/version.info"), bounded)
+        .file(&format!("{CANN}/opp_kernel/version.info"), "Version=7.7.0.1.238\n")
+        .assert_healthy();
+    tree.file(&format!("{CANN}/opp_kernel/version.info"), old)
+        .assert_broken("cann-mixed", "opp_kernel");
+
+    let mut tree = Tree::ascend();
+    tree.file(&format!("{SITE}/hccl/sys_version.py"), "__sys_version__ = \"7.5.0.1.129\"\n")
+        .assert_broken("cann-module-stale", "CANN 8.0.RC3");
+    let operators = format!("{SITE}/mindspore/lib/plugin/ascend/custom_ascendc_910b/version.info");
+    Tree::ascend().file(&operators, "custom_opp_compiler_version=7.7.T9\n").assert_only(
+        Verdict::Healthy,
+        "custom-operators-differ",
+        "overflow",
+    );
+}
+
+#[test]
+fn driver_firmware_and_container_faults() {
+    Tree::ascend().driver("23.0.3", "").assert_broken("ascend-driver-unsupported", "25.2.0");
+    Tree::ascend().driver("99.0.0", "").assert_only(
+        Verdict::Unknown,
+        "compatibility-unknown",
+        "99.0.0",
+    );
+    let mut tree = Tree::ascend();
+    tree.driver("25.2.0", "compatible_version_fw=[6.4.0,6.4.99],[7.0.0,7.7.99]\n");
+    tree.file("/usr/local/Ascend/firmware/version.info", "Version=7.7.0.1.231\n").assert_healthy();
+    tree.file("/usr/local/Ascend/firmware/version.info", "Version=7.8.0.6.201\n")
+        .assert_broken("ascend-firmware-unsupported", "7.8.0.6.201");
+    Tree::ascend()
+        .file("/.dockerenv", "")
+        .remove(DRIVER)
+        .assert_broken("ascend-driver-missing", "-v /usr/local/Ascend/driver");
+    Tree::ascend()
+        .file("/.dockerenv", "")
+        .remove("/dev/devmm_svm")
+        .assert_broken("device-missing", "--device /dev/devmm_svm");
+    Tree::ascend()
+        .remove("/usr/local/Ascend/ascend-toolkit")
+        .assert_broken("cann-missing", "8.2.RC1");
+    // An image has neither until it runs.
+    Tree::ascend().remove("/dev").remove(DRIVER).assert_healthy();
+}
+
+/// What only a live machine shows is put into a snapshot.
+fn with(tree: &mut Tree, key: &str, value: serde_json::Value) -> ms_envcheck::Report {
+    let mut snapshot = serde_json::to_value(tree.facts()).unwrap();
+    snapshot["ascend"][key] = value;
+    let facts =
+        Facts::load(tree.file("/snapshot.json", &snapshot.to_string()).path("/snapshot.json"))
+            .unwrap();
+    ms_envcheck::judge(&facts, &Options::new())
+}
+
+#[test]
+fn chips_need_their_own_kernels_and_open_nodes() {
+    let chip = |name, health| {
+        with(&mut Tree::ascend(), "chips", json!([{"card": 4, "name": name, "health": health}]))
+    };
+    assert!(chip("910B2C", "OK").findings().is_empty());
+    assert_only(
+        &chip("310P3", "OK"),
+        Verdict::Broken,
+        "cann-kernels-missing",
+        "Ascend-cann-kernels-310p",
+    );
+    assert_only(&chip("910B", "OK"), Verdict::Unknown, "cann-kernels-missing", "ascend910,");
+    assert_only(&chip("910B3", "Alarm"), Verdict::Healthy, "device-unhealthy", "-i 4");
+    Tree::ascend()
+        .remove(&format!("{CANN}/opp/built-in/op_impl/ai_core/tbe/kernel"))
+        .assert_broken("cann-kernels-missing", "no operator kernels");
+
+    let nodes = ["davinci0", "davinci_manager", "devmm_svm", "hisi_hdc"]
+        .map(|name| json!({"path": format!("/dev/{name}"), "is_accessible": false}));
+    let mut tree = Tree::ascend();
+    tree.file("/etc/ascend_install.info", "UserGroup=HwHiAiUser\n");
+    assert_only(
+        &with(&mut tree, "nodes", json!(nodes)),
+        Verdict::Broken,
+        "device-forbidden",
+        "usermod -aG HwHiAiUser",
+    );
+}
+
+#[test]
+fn torch_npu_needs_its_own_torch_and_cann() {
+    let machine = |npu: &str, torch: &str| {
+        let mut tree = Tree::ascend();
+        tree.remove(&format!("{SITE}/mindspore")).file(
+            &format!("{SITE}/torch/version.py"),
+            &format!("__version__ = '{torch}+cpu'\ncuda = None\n"),
+        );
+        tree.file(&format!("{SITE}/torch_npu/version.py"), &format!("__version__ = '{npu}'\n"));
+        tree.library(&format!("{SITE}/torch_npu/lib/libtorch_npu.so"), &["libascendcl.so"], None);
+        tree
+    };
+    machine("2.5.1.post1", "2.5.1").assert_healthy();
+    machine("2.5.1.post1", "2.6.0").assert_broken("package-conflict", "torch==2.5.1");
+    machine("2.6.0.post5", "2.6.0").assert_broken("cann-unsupported", "torch-npu==2.6.0");
+    machine("2.6.0", "2.6.0")
+        .remove(&format!("{SITE}/torch_npu"))
+        .assert_broken("framework-lacks-device", "torch-npu==2.6.0");
+}

@@ -1,0 +1,10 @@
+//! Black-box tests on machines that the tests build as folder trees.
+
+mod ascend;
+mod damage;
+mod nvidia;
+#[cfg(feature = "cli")]
+mod program;
+mod python;
+mod snapshots;
+mod tree;

@@ -1,0 +1,156 @@
+use std::process::Command;
+
+use ms_envcheck::{Check, Options, Verdict};
+
+use crate::tree::{RPATH, SITE, SYSTEM, Tree, assert_only};
+
+#[test]
+fn the_driver_must_be_whole_and_reach_the_floor_of_the_major() {
+    Tree::nvidia().nvidia_driver("525.60.13").assert_healthy();
+    Tree::nvidia().nvidia_driver("470.42.01").assert_broken("nvidia-driver-too-old", "525");
+    Tree::nvidia()
+        .versioned(SYSTEM, "libcuda.so.1", "550.90.12")
+        .assert_broken("nvidia-driver-split", "Reboot");
+    Tree::nvidia().remove("/proc").assert_broken("nvidia-driver-missing", "modprobe");
+    Tree::nvidia().remove(SYSTEM).assert_broken("nvidia-driver-missing", "libcuda.so.1");
+    Tree::nvidia().set("CUDA_VISIBLE_DEVICES", "").assert_broken("device-hidden", "unset");
+    let compat = "/usr/local/cuda-12.4/compat";
+    Tree::nvidia()
+        .nvidia_driver("470.42.01")
+        .versioned(compat, "libcuda.so.1", "550.54.14")
+        .set("LD_LIBRARY_PATH", compat)
+        .assert_healthy();
+}
+
+#[test]
+fn a_stub_matters_only_where_the_loader_finds_it() {
+    let (mut tree, stubs) = (Tree::nvidia(), "/usr/local/cuda-12.4/lib64/stubs");
+    tree.library(&format!("{stubs}/libcuda.so"), &[], None)
+        .set("LD_LIBRARY_PATH", stubs)
+        .assert_healthy();
+    tree.link(&format!("{stubs}/libcuda.so.1"), "libcuda.so")
+        .assert_broken("cuda-stub", &format!("Remove {stubs} from LD_LIBRARY_PATH"));
+}
+
+#[test]
+fn the_library_path_outranks_runpath_but_not_rpath() {
+    let with = |soname, version| {
+        let mut tree = Tree::nvidia();
+        tree.versioned("/opt/lib", soname, version).set("LD_LIBRARY_PATH", "/opt/lib");
+        tree
+    };
+    with("libnvJitLink.so.12", "12.1.105")
+        .assert_broken("library-shadowed", "libtorch_cuda.so -> libcusparse.so.12");
+    with("libnvJitLink.so.12", "12.6.85").assert_healthy();
+    with("libcudnn.so.9", "9.0.0").assert_healthy();
+}
+
+#[test]
+fn cudnn_may_be_newer_than_the_build_but_not_older() {
+    let with = |version| {
+        let mut tree = Tree::nvidia();
+        tree.remove(&format!("{SITE}/nvidia_cudnn_cu12-9.1.0.70.dist-info")).package(
+            "nvidia_cudnn_cu12",
+            version,
+            "",
+        );
+        tree
+    };
+    with("9.10.2.21").assert_healthy();
+    with("9.0.0.312").assert_broken("cudnn-unsupported", "nvidia-cudnn-cu12==9.1.0.70");
+    Tree::nvidia()
+        .remove(&format!("{SITE}/nvidia/nvjitlink"))
+        .assert_broken("library-missing", "libnvJitLink.so.12");
+}
+
+fn mindspore() -> Tree {
+    let mut tree = Tree::nvidia();
+    tree.remove(&format!("{SITE}/torch")).remove(&format!("{SITE}/nvidia")).mindspore("2.7.0");
+    for (cuda, nvrtc) in [("11.1", "libnvrtc.so.11.1"), ("11.6", "libnvrtc.so.11.2")] {
+        let needed = ["libcudart.so.11.0", "libcudnn.so.8", "libcuda.so.1", nvrtc];
+        tree.library(
+            &format!("{SITE}/mindspore/lib/plugin/libmindspore_gpu.so.{cuda}"),
+            &needed,
+            Some((RPATH, &format!("/usr/local/cuda-{cuda}/lib64"))),
+        );
+    }
+    tree.versioned(SYSTEM, "libcudnn.so.8", "8.10.0");
+    tree
+}
+
+fn toolkit<'t>(tree: &'t mut Tree, folder: &str, version: &str) -> &'t mut Tree {
+    tree.versioned(folder, "libcudart.so.11.0", version).versioned(
+        folder,
+        "libnvrtc.so.11.2",
+        version,
+    )
+}
+
+#[test]
+fn mindspore_s_toolkit_in_each_place() {
+    mindspore().assert_broken("cuda-missing", "/usr/local/cuda-11.6");
+    toolkit(&mut mindspore(), "/usr/local/cuda-11.6/lib64", "11.6.55").assert_healthy();
+    mindspore()
+        .file("/usr/local/cuda-10.1/version.txt", "CUDA Version 10.1.243\n")
+        .assert_broken("cuda-unsupported", "only CUDA 10.1");
+
+    let mut tree = mindspore();
+    toolkit(&mut tree, "/usr/local/cuda-11.8/lib64", "11.8.89")
+        .assert_broken("library-not-on-path", "export LD_LIBRARY_PATH=/usr/local/cuda-11.8/lib64");
+    tree.set("LD_LIBRARY_PATH", "/usr/local/cuda-11.8/lib64").assert_only(
+        Verdict::Healthy,
+        "cuda-unsupported",
+        "11.8.89",
+    );
+    tree.versioned(SYSTEM, "libcudnn.so.9", "9.10.2")
+        .remove(&format!("{SYSTEM}/libcudnn.so.8"))
+        .remove(&format!("{SYSTEM}/libcudnn.so.8.10.0"));
+    assert!(tree.report().summary().contains("only cuDNN 9.10.2"), "{}", tree.report());
+
+    // A conda Python's RPATH reaches the environment's own lib folder.
+    let mut tree = mindspore();
+    toolkit(&mut tree, "/venv/lib", "11.6.55")
+        .library("/venv/bin/python", &[], Some((RPATH, "$ORIGIN/../lib")))
+        .assert_healthy();
+}
+
+#[test]
+fn a_check_that_runs_alone_keeps_nothing_back() {
+    let report = ms_envcheck::judge(
+        &mindspore().facts(),
+        &Options::new().only(Check::named("libraries").unwrap()),
+    );
+    assert_only(&report, Verdict::Broken, "library-missing", "libcudart.so.11.0");
+}
+
+#[test]
+fn libgomp_and_symbol_versions() {
+    let mut tree = Tree::nvidia();
+    let cpu = format!("{SITE}/torch/lib/libtorch_cpu.so");
+    tree.library(&cpu, &["libgomp.so.1"], None)
+        .assert_broken("library-missing", "apt-get install libgomp1");
+
+    let compile = |tree: &mut Tree, out: &str, source: &str, flags: &[String]| {
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", "-nostdlib", "-o"])
+            .arg(tree.path(out))
+            .arg(tree.file("/a.c", source).path("/a.c"))
+            .args(flags);
+        assert!(cc.status().expect("this test needs cc, as linking Rust does").success());
+    };
+    let (new, old) = (format!("{SYSTEM}/libgomp.so.1"), "/opt/old/libgomp.so.1");
+    for (path, version) in [(new.as_str(), "GOMP_5"), (old, "GOMP_4")] {
+        let script = tree.file("/a.map", &format!("{version} {{ f; }};")).path("/a.map");
+        compile(
+            &mut tree,
+            path,
+            "void f(void) {}",
+            &[format!("-Wl,--version-script={},-soname,libgomp.so.1", script.display())],
+        );
+    }
+    let linked = [tree.path(&new).display().to_string()];
+    compile(&mut tree, &cpu, "void f(void); void g(void) { f(); }", &linked);
+    tree.remove(&format!("{SITE}/torch/lib/libtorch_cuda.so")).assert_healthy();
+    tree.set("LD_LIBRARY_PATH", "/opt/old").assert_broken("library-shadowed", "lacks GOMP_5");
+    tree.remove(&new).assert_broken("library-too-old", "GOMP_5");
+}

@@ -1,0 +1,116 @@
+//! The program, as a person or a script meets it.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::damage::script;
+use crate::tree::{CANN, SITE, Tree};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_ms-envcheck");
+
+fn json(command: &mut Command) -> (i32, Value) {
+    let output = command.args(["--format", "json"]).output().unwrap();
+    (output.status.code().unwrap(), serde_json::from_slice(&output.stdout).unwrap())
+}
+
+fn on(tree: &Tree) -> Command {
+    let mut command = Command::new(PROGRAM);
+    command.env_clear().envs(&tree.variables).arg("--root").arg(tree.folder.path());
+    command
+}
+
+#[test]
+fn each_verdict_has_its_exit_status_and_failures_are_json_too() {
+    for arguments in [&["--nonsense"][..], &["--check", "x"], &["--python", "/gone"]] {
+        let (status, report) = json(on(&Tree::empty()).args(arguments));
+        assert_eq!((status, &report["findings"][0]["code"]), (2, &"bad-input".into()));
+    }
+    for (version, wanted, verdict) in
+        [("2.7.0", 0, "healthy"), ("2.3.1", 1, "broken"), ("9.9.9", 3, "unknown")]
+    {
+        let (status, report) = json(&mut on(Tree::ascend().mindspore(version)));
+        assert_eq!(
+            (status, &report["verdict"], &report["schema_version"]),
+            (wanted, &verdict.into(), &1.into())
+        );
+    }
+}
+
+#[test]
+fn env_lines_survive_eval_whatever_the_paths_hold() {
+    let mut tree = Tree::ascend();
+    let output = on(tree.set("PYTHONPATH", "/a b/$(exit 7)/'\"")).arg("env").output().unwrap();
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", "eval \"$0\"; printf %s \"$PYTHONPATH\""])
+        .arg(String::from_utf8(output.stdout).unwrap());
+    let value = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+    assert!(value.starts_with(CANN) && value.ends_with(":/a b/$(exit 7)/'\""), "{value}");
+}
+
+#[test]
+fn a_closed_folder_is_a_finding() {
+    let tree = Tree::ascend();
+    let mode = |path: &str, mode| {
+        fs::set_permissions(tree.path(path), fs::Permissions::from_mode(mode)).unwrap()
+    };
+    assert!(Command::new("cp").arg(PROGRAM).arg(tree.path("/program")).status().unwrap().success());
+    let mut command = Command::new(tree.path("/program"));
+    command.env_clear().envs(&tree.variables).arg("--root").arg(tree.folder.path());
+    // Nothing is closed to root.
+    if tree.folder.path().metadata().unwrap().uid() == 0 {
+        command.uid(65534);
+    }
+    fs::set_permissions(tree.folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
+    mode(CANN, 0o000);
+    let (status, report) = json(&mut command);
+    fs::set_permissions(tree.folder.path().join(&CANN[1..]), fs::Permissions::from_mode(0o755))
+        .unwrap();
+    assert_eq!(status, 3, "{report}");
+    assert!(
+        report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|finding| finding["code"] == "unreadable"),
+        "{report}"
+    );
+}
+
+#[test]
+fn run_compares_the_product_and_the_device() {
+    let answer = |product: &str, device: &str| {
+        format!(r#"echo 'ms-envcheck result: {{"product": {product}, "device": "{device}"}}'"#)
+    };
+    let (right, sum) = ("[6, -10, -19.5, 6]", "[5.5, 3, -3.5, 24.25]");
+    let cases = [
+        (answer(right, "cpu"), None),
+        (answer(sum, "cpu"), Some("run-wrong")),
+        (answer(right, "gpu"), Some("run-wrong")),
+        ("echo 'ImportError: no' >&2; exit 1".to_owned(), Some("run-failed")),
+        ("true".to_owned(), Some("run-failed")),
+    ];
+    for (body, code) in cases {
+        let mut tree = Tree::venv();
+        script(
+            tree.file(&format!("{SITE}/torch/version.py"), "__version__ = '2.5.1'\n"),
+            "/venv/bin/python",
+            &body,
+        );
+        let (status, report) = json(
+            Command::new(PROGRAM)
+                .args(["run", "--device", "cpu", "--python"])
+                .arg(tree.path("/venv")),
+        );
+        assert_eq!(
+            (status, report["findings"][0]["code"].as_str()),
+            (i32::from(code.is_some()), code),
+            "{report}"
+        );
+    }
+    assert_eq!(json(on(&Tree::nvidia()).arg("run")).0, 2);
+}

@@ -1,0 +1,87 @@
+use ms_envcheck::{Device, Options, Verdict};
+
+use crate::tree::{SITE, Tree};
+
+const TORCH: &str = "__version__ = '2.5.1+cpu'\ncuda = None\n";
+
+#[test]
+fn each_kind_of_environment_is_found() {
+    let mut conda = Tree::empty();
+    conda
+        .file("/opt/conda/bin/python3.10", "")
+        .link("/opt/conda/bin/python", "python3.10")
+        .file("/opt/conda/conda-meta/python-3.10.14-h1.json", "{}");
+    conda.file("/opt/conda/lib/python3.10/site-packages/torch/version.py", TORCH);
+    let mut uv = Tree::empty();
+    uv.file("/app/.venv/pyvenv.cfg", "uv = 0.5\nversion_info = 3.12.1\n")
+        .file("/app/.venv/bin/python", "");
+    uv.file("/app/.venv/lib/python3.12/site-packages/dev.pth", "import os\n/src\n")
+        .file("/src/torch/version.py", TORCH);
+    let mut debian = Tree::empty();
+    debian
+        .file("/usr/bin/python3.11", "")
+        .link("/usr/bin/python3", "python3.11")
+        .file("/usr/local/lib/python3.11/dist-packages/torch/version.py", TORCH);
+    let mut pyenv = Tree::empty();
+    pyenv
+        .file("/p/shims/python", "")
+        .file("/p/version", "3.9\n")
+        .file("/p/versions/3.9.2/bin/python", "")
+        .set("PATH", "/p/shims");
+    pyenv.file("/p/versions/3.9.2/lib/python3.9/site-packages/torch/version.py", TORCH);
+    for (tree, words) in [
+        (conda, "3.10.14 (conda)"),
+        (uv, "3.12.1 (uv)"),
+        (debian, "3.11 (system)"),
+        (pyenv, "3.9 (system)"),
+    ] {
+        let report = tree.report();
+        assert_eq!(report.verdict(), Verdict::Healthy, "{report}");
+        assert!(
+            report.to_string().contains(words)
+                && report.summary().starts_with("There is no accelerator"),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn an_absent_accelerator_is_a_fault_only_when_asked_for() {
+    let mut tree = Tree::venv();
+    tree.assert_only(Verdict::Unknown, "framework-missing", "no-accelerator");
+    tree.file(&format!("{SITE}/torch/version.py"), TORCH).assert_healthy();
+    assert_eq!(
+        ms_envcheck::judge(&tree.facts(), &Options::new().device(Device::Gpu)).verdict(),
+        Verdict::Broken
+    );
+    Tree::nvidia()
+        .file(&format!("{SITE}/torch/version.py"), TORCH)
+        .assert_broken("framework-lacks-device", "CUDA build");
+}
+
+#[test]
+fn the_interpreter_and_packages_must_fit() {
+    Tree::ascend()
+        .package("mindspore", "2.7.0", "Requires-Python: >=3.7,<3.11\n")
+        .assert_broken("python-unsupported", "3.11.4");
+    Tree::ascend()
+        .library(
+            &format!("{SITE}/mindspore/_c_expression.cpython-39-x86_64-linux-gnu.so"),
+            &[],
+            None,
+        )
+        .assert_broken("python-unsupported", "Python 3.9");
+    Tree::ascend()
+        .link("/venv/bin/python", "/usr/bin/gone")
+        .assert_broken("python-broken", "leads nowhere");
+    let mut tree = Tree::ascend();
+    tree.package(
+        "mindspore",
+        "2.7.0",
+        "Requires-Dist: numpy (<2.0.0,>=1.20.0)\nRequires-Dist: x; extra == 'y'\n",
+    )
+    .assert_healthy();
+    tree.remove(&format!("{SITE}/numpy-1.26.4.dist-info"))
+        .assert_broken("package-missing", "numpy");
+    tree.package("numpy", "2.1.0", "").assert_broken("package-conflict", "'numpy<2.0.0,>=1.20.0'");
+}
