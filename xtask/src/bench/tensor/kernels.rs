@@ -17,6 +17,9 @@ const PEERS: [(&str, &str, &[&str]); 3] = [
     ("torch", "torch", &["init", "reduce", "int4"]),
     ("mindspore", "mindspore", &["init", "reduce"]),
 ];
+/// Runs the peers' timer with a given number of repeats for the fills, which take seconds each.
+const WITH_FEWER_FILLS: &str = "import runpy, sys; fills = int(sys.argv.pop(1)); \
+    timer = runpy.run_path(sys.argv.pop(1)); timer['REPEATS']['init'] = fills; timer['main']()";
 const SPEEDUPS: [(&str, f64); 6] = [
     ("uniform", 4.0),
     ("normal", 3.0),
@@ -112,6 +115,8 @@ fn peer_times(bench: &Bench, threads: usize) -> Result<BTreeMap<&'static str, Ti
     for (name, environment, groups) in PEERS {
         let Some(peer) = bench.peers.get(environment)? else { continue };
         let mut timer = Command::new(peer.python);
+        let fills = if name == "mindspore" { "1" } else { "2" };
+        timer.args(["-c", WITH_FEWER_FILLS, fills]);
         timer.arg(bench.shared("tools/tensor_peers.py")?).current_dir(&bench.scratch);
         timer.args([name, "--threads", &threads.to_string(), "--only"]).args(groups);
         let printed: Value = serde_json::from_str(&process::stdout_of(&mut timer)?)?;
