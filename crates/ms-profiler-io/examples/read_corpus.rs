@@ -36,6 +36,9 @@ fn main() -> Outcome {
         match records_in(file, scratch.path())? {
             Some(0) => return Err(format!("{} gave no records", file.display()).into()),
             Some(_) => read += 1,
+            None if file.ends_with("start_info") => {
+                println!("used with its log: {}", file.display())
+            }
             None => {
                 println!("no reader, as it holds no profile data that we use: {}", file.display())
             }
@@ -77,6 +80,20 @@ fn records_in(file: &Path, scratch: &Path) -> Outcome<Option<usize>> {
             count = metadata.groups()?.len() + usize::from(!metadata.is_empty());
         }
         "info.json" => count = usize::from(!Frequency::read(file)?.is_assumed()),
+        "host_start.log.0" => {
+            // A real run's readings. Its own `host_start.log` was not kept, and has the same keys.
+            let host = file.parent().ok_or("no folder")?.with_file_name("host");
+            fs::write(
+                scratch.join("host_start.log"),
+                fs::read_to_string(file)?.replace("Device0", "Host"),
+            )?;
+            fs::write(scratch.join("start_info"), fs::read(host.join("start_info"))?)?;
+            let clock = TimeParameters::read_with_frequency(
+                scratch,
+                Frequency::read(&host.join("info.json"))?,
+            )?;
+            count = usize::from(clock.to_unix(clock.anchor_ticks()) == Some(clock.anchor_time()));
+        }
         "host_start.log" => {
             // The only one is the vendor's test input, whose counters are zero.
             let refusal = TimeParameters::read(file.parent().ok_or("no folder")?).err();
@@ -119,7 +136,7 @@ fn cases<'a>(golden: &'a Value, key: &str) -> Outcome<&'a Vec<Value>> {
 fn clock_of(case: &Value) -> Outcome<TimeParameters> {
     let frequency = case["freq_mhz"].to_string().trim_matches('"').parse()?;
     let time = Nanos::new(case["localtime_diff"].as_i64().ok_or("no localtime_diff")?);
-    Ok(TimeParameters::new(frequency, case["cntvct"].as_u64().ok_or("no cntvct")?, time)?)
+    Ok(TimeParameters::new(frequency, case["cntvct"].as_u64().ok_or("no cntvct")?, time))
 }
 
 fn check_conversions(golden: &Value) -> Outcome {

@@ -76,7 +76,7 @@ impl FromStr for Frequency {
 /// ```
 /// use ms_profiler_io::{Nanos, TimeParameters};
 ///
-/// let clock = TimeParameters::new("48".parse()?, 1_000, Nanos::new(5_000))?;
+/// let clock = TimeParameters::new("48".parse()?, 1_000, Nanos::new(5_000));
 /// assert_eq!(clock.to_unix(999), Some(Nanos::new(4_979)));
 /// # Ok::<(), ms_profiler_io::Error>(())
 /// ```
@@ -88,15 +88,13 @@ pub struct TimeParameters {
 }
 
 impl TimeParameters {
-    /// The counter read `anchor_ticks`, which must be positive, at `anchor_time`.
-    pub fn new(frequency: Frequency, anchor_ticks: u64, anchor_time: Nanos) -> Result<Self> {
-        if anchor_ticks == 0 {
-            return Err(Error::invalid("the anchor's tick count must be positive"));
-        }
-        Ok(Self { frequency, anchor_ticks, anchor_time })
+    /// The counter read `anchor_ticks` at `anchor_time`.
+    pub fn new(frequency: Frequency, anchor_ticks: u64, anchor_time: Nanos) -> Self {
+        Self { frequency, anchor_ticks, anchor_time }
     }
 
-    /// Reads `host_start.log`, `start_info` and `info.json` in a `PROF_*/host` folder.
+    /// Reads `host_start.log`, `start_info` and `info.json` in a `PROF_*/host` folder. Their counts
+    /// must be positive.
     pub fn read(host: &Path) -> Result<Self> {
         Self::read_with_frequency(host, Frequency::read(&host.join("info.json"))?)
     }
@@ -115,7 +113,7 @@ impl TimeParameters {
         let time = i64::try_from(time).map_err(|_| {
             Error::invalid("`collectionTimeBegin` is no time in microseconds").at(&path)
         })?;
-        Self::new(frequency, ticks, Nanos::new(time))
+        Ok(Self::new(frequency, ticks, Nanos::new(time)))
     }
 
     /// The counter's rate.

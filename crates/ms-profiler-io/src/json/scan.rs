@@ -17,9 +17,14 @@ pub(crate) type Scan<T = usize> = Result<T, Stop>;
 /// The next byte that is not white space, and its position.
 #[inline(always)]
 pub(crate) fn token(bytes: &[u8], mut at: usize) -> Scan<(u8, usize)> {
+    // Most writers put no space or one space between tokens.
+    match bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        Some(&[byte, _]) if byte > b' ' => return Ok((byte, at)),
+        Some(&[b' ', byte]) if byte > b' ' => return Ok((byte, at + 1)),
+        _ => {}
+    }
     loop {
         match bytes.get(at) {
-            Some(&byte) if byte > b' ' => return Ok((byte, at)),
             Some(b' ' | b'\n' | b'\r' | b'\t') => at += 1,
             Some(&byte) => return Ok((byte, at)),
             None => return Err(Stop::Incomplete),

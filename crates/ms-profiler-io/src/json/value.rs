@@ -31,11 +31,13 @@ impl<'a> RawValue<'a> {
     }
 
     /// A number, quoted or not, rounded to a whole one.
+    #[inline]
     pub fn integer(self) -> Option<i64> {
         self.scaled(0)
     }
 
     /// An object's members, with their keys as spelt. Other values have none.
+    #[inline]
     pub fn members(self) -> impl Iterator<Item = (&'a [u8], RawValue<'a>)> {
         let bytes = self.0;
         let mut next = bytes.starts_with(b"{").then(|| scan::token(bytes, 1).ok()).flatten();
@@ -47,18 +49,22 @@ impl<'a> RawValue<'a> {
     }
 
     /// An object's member.
+    #[inline]
     pub fn get(self, key: &str) -> Option<RawValue<'a>> {
         self.members().find(|(name, _)| *name == key.as_bytes()).map(|(_, value)| value)
     }
 
+    #[inline]
     pub(crate) fn scaled(self, scale: i32) -> Option<i64> {
         scaled_decimal(self.unquoted(), scale)
     }
 
+    #[inline]
     pub(crate) fn time(self, scale: i32) -> Option<Nanos> {
         self.scaled(scale).map(Nanos::new)
     }
 
+    #[inline]
     pub(crate) fn unquoted(self) -> &'a [u8] {
         match self.0 {
             [b'"', content @ .., b'"'] => content,

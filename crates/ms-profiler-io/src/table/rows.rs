@@ -18,10 +18,22 @@ const MAX_ROW: u64 = 16 << 20;
 /// The rows of a table. A bad row gives an error with its line, and reading goes on.
 pub struct Rows<T> {
     /// The limit is renewed for each row, so that an unclosed quote cannot swallow the memory.
-    reader: csv::Reader<io::Take<Input<'static>>>,
+    reader: csv::Reader<io::Take<Watched>>,
     row: Row,
     parse: fn(&Row) -> Result<T>,
     finished: bool,
+}
+
+/// Notes the file's end, which the parser meets in a row only if no line break closes it.
+struct Watched {
+    source: Input<'static>,
+    ended: bool,
+}
+
+impl Read for Watched {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.source.read(out).inspect(|length| self.ended = *length == 0)
+    }
 }
 
 /// The current row. Cells are asked for by their place in the list of headings.
@@ -55,7 +67,7 @@ impl<T> Rows<T> {
         let reader = ReaderBuilder::new()
             .delimiter(header.separator)
             .flexible(true)
-            .from_reader(source.take(0));
+            .from_reader(Watched { source, ended: false }.take(0));
         let row = Row { cells: ByteRecord::new(), header, headings, path: path.to_owned() };
         Ok(Self { reader, row, parse, finished: false })
     }
@@ -86,7 +98,7 @@ impl<T> Iterator for Rows<T> {
                     let (cells, width) = (&self.row.cells, self.row.header.width);
                     let overflows =
                         cells.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty());
-                    return Some(if self.reader.is_done() && cells.len() < width {
+                    return Some(if self.reader.get_ref().get_ref().ended && cells.len() < width {
                         Err(self.row.error(ErrorKind::CutOff, "the file is cut off in this row"))
                     } else if overflows {
                         let message = format!("the row has more cells than the header's {width}");

@@ -77,6 +77,7 @@ pub struct Event<'a> {
 
 impl<'a> Event<'a> {
     /// `ph`.
+    #[inline]
     pub fn phase(&self) -> Phase {
         match self.member(&self.places.phase).unquoted() {
             b"X" => Phase::Complete,
@@ -92,45 +93,54 @@ impl<'a> Event<'a> {
     }
 
     /// `name`.
+    #[inline]
     pub fn name(&self) -> Cow<'a, str> {
         self.member(&self.places.name).text()
     }
 
     /// `cat`.
+    #[inline]
     pub fn category(&self) -> Cow<'a, str> {
         self.member(&self.places.category).text()
     }
 
     /// `pid`, which is a number or a name.
+    #[inline]
     pub fn process(&self) -> RawValue<'a> {
         self.member(&self.places.process)
     }
 
     /// `tid`, which is a number or a name.
+    #[inline]
     pub fn thread(&self) -> RawValue<'a> {
         self.member(&self.places.thread)
     }
 
     /// `ts`, from a number or a string.
+    #[inline]
     pub fn start(&self) -> Option<Nanos> {
         self.member(&self.places.start).time(MICROS)
     }
 
     /// `dur`, from a number or a string.
+    #[inline]
     pub fn duration(&self) -> Option<Nanos> {
         self.member(&self.places.duration).time(MICROS)
     }
 
     /// `args`.
+    #[inline]
     pub fn args(&self) -> RawValue<'a> {
         self.member(&self.places.args)
     }
 
     /// The whole event, for its other members.
+    #[inline]
     pub fn raw(&self) -> RawValue<'a> {
         RawValue(self.text)
     }
 
+    #[inline]
     fn member(&self, place: &Range<u32>) -> RawValue<'a> {
         RawValue(&self.text[place.start as usize..place.end as usize])
     }

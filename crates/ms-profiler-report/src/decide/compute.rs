@@ -47,6 +47,9 @@ fn slow_ranks(facts: &Facts<'_>, group: &[Excess], usual: &Usage<'_>) -> Finding
     let (code, cause) = match facts.ranks[worst.rank].on_host {
         _ if usage.grew_by_calls(usual) => (Code::UnevenWork, "More work than the peers have"),
         true => (Code::SlowDevice, "Slow computing"),
+        false if usage.is_known() && usual.is_known() && !usage.slowed_throughout(usual) => {
+            (Code::SlowDevice, "Slow operators")
+        }
         false => (Code::SlowDevice, "A slow device"),
     };
     let message = format!(

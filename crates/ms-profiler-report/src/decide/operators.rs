@@ -26,6 +26,10 @@ impl<'a> Usage<'a> {
         Self(usage)
     }
 
+    pub(super) fn is_known(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     fn get(&self, name: &str) -> (f64, f64) {
         self.0.get(name).copied().unwrap_or_default()
     }
@@ -36,7 +40,7 @@ impl<'a> Usage<'a> {
 
     /// Every type, by growth. Empty if either side's operators are unknown.
     pub(super) fn changes_since(&self, before: &Self) -> Vec<Change> {
-        if self.0.is_empty() || before.0.is_empty() {
+        if !self.is_known() || !before.is_known() {
             return Vec::new();
         }
         let names: BTreeSet<&str> = self.0.keys().chain(before.0.keys()).copied().collect();
@@ -53,7 +57,7 @@ impl<'a> Usage<'a> {
         let further = |(name, &(calls, time)): (&&str, &(f64, f64))| {
             (calls - before.get(name).0) * time / calls.max(1e-9)
         };
-        !before.0.is_empty()
+        before.is_known()
             && self.0.iter().map(further).sum::<f64>() * 2.0
                 > (self.total() - before.total()).max(0.0)
     }

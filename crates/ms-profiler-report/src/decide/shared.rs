@@ -6,7 +6,7 @@ use super::Facts;
 use super::excess::lower_median;
 use super::matching::Meeting;
 use crate::model::{Call, Role, Step};
-use crate::{Code, Finding, Nanos, words};
+use crate::{Code, Finding, Nanos, Source, words};
 
 const STALL_SHARE: f64 = 0.10;
 const IDLE_SHARE: f64 = 0.25;
@@ -29,8 +29,7 @@ fn lost_in_calls<'a>(
     lost: impl Fn(&[&Call]) -> Option<f64>,
 ) -> Option<(f64, &'a str)> {
     let ranks = facts.ranks;
-    let unmatched = (0..ranks.len())
-        .filter(|&rank| facts.waits.matched_calls[rank] == 0 && facts.meetings.is_empty());
+    let unmatched = (0..ranks.len()).filter(|_| facts.meetings.is_empty());
     let alone: Vec<Meeting> = unmatched
         .flat_map(|rank| (0..ranks[rank].calls.len()).map(move |call| (rank, call)))
         .filter(|&(rank, call)| ranks[rank].calls[call].role == Role::Collective)
@@ -54,6 +53,10 @@ fn lost_in_calls<'a>(
     Some((exposed.reduce(f64::max).map_or(cost, |exposed| cost.min(exposed)), op))
 }
 
+fn all_spend(facts: &Facts<'_>) -> &'static str {
+    if facts.ranks.len() == 1 { "This rank spends" } else { "All ranks alike spend" }
+}
+
 fn shortest(calls: &[&Call]) -> f64 {
     calls.iter().map(|call| call.duration()).fold(f64::INFINITY, f64::min)
 }
@@ -71,7 +74,8 @@ fn stalls(facts: &Facts<'_>) -> Option<Finding> {
         lost_in_calls(facts, stalled).filter(|(cost, _)| facts.matters(*cost, STALL_SHARE))?;
     let moving = lost_in_calls(facts, transit).map_or(0.0, |(time, _)| time);
     let message = format!(
-        "All ranks alike sit idle for {} a step inside communication operators, mostly {op}, while moving the data takes {}.",
+        "{} {} a step idle inside communication operators, mostly {op}, while moving the data takes {}.",
+        all_spend(facts),
         words::time(cost),
         words::time(moving),
     );
@@ -93,11 +97,28 @@ fn unseen_rank(facts: &Facts<'_>) -> Option<Finding> {
 }
 
 fn exposed_communication(facts: &Facts<'_>) -> Option<Finding> {
-    let (cost, op) = lost_in_calls(facts, |calls| Some(shortest(calls)))
-        .filter(|(cost, _)| facts.matters(*cost, COMMUNICATION_SHARE))?;
+    let in_calls = lost_in_calls(facts, |calls| Some(shortest(calls)));
+    // A step table may be all there is. Its least waiting rank bounds what all lose.
+    let in_tables = facts
+        .ranks
+        .iter()
+        .filter(|_| facts.meetings.is_empty())
+        .filter_map(|rank| rank.mean(|step| step.times.exposed_without_receive.get() as f64));
+    let only_tables = facts
+        .ranks
+        .iter()
+        .flat_map(|rank| &rank.steps)
+        .all(|step| step.source == Source::StepTable);
+    let cost = in_tables
+        .reduce(f64::min)
+        .filter(|_| only_tables)
+        .or(in_calls.map(|(cost, _)| cost))
+        .filter(|cost| facts.matters(*cost, COMMUNICATION_SHARE))?;
     let message = format!(
-        "All ranks alike spend {} a step in communication that no computing hides, mostly {op}.",
-        words::time(cost)
+        "{} {} a step in communication that no computing hides{}.",
+        all_spend(facts),
+        words::time(cost),
+        in_calls.map_or(String::new(), |(_, op)| format!(", mostly {op}")),
     );
     let mut finding = Finding::new(Code::ExposedCommunication, Vec::new(), cost, &message);
     finding.evidence.push(if facts.missing.is_empty() && facts.ranks.len() > 1 {

@@ -45,8 +45,10 @@ impl Communication {
             call.role = Role::Exchange;
         }
         // Some versions book transfers as idle time, and have them only among the bandwidths.
+        let among_bandwidths =
+            transfers.iter().map(|transfer| transfer.time).max().unwrap_or_default();
         let transit =
-            transfers.iter().map(|transfer| transfer.time).fold(operation.transit, Nanos::max);
+            if operation.transit > Nanos::ZERO { operation.transit } else { among_bandwidths };
         call.inside = Some(Inside { transit, wait: operation.wait, idle: operation.idle });
         let group =
             self.names.shared(if label.group.is_empty() { &call.group } else { &label.group });

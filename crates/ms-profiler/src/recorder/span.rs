@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -20,8 +21,8 @@ struct Open<'r> {
     store: &'r Arc<Store>,
     name: &'static str,
     start: u64,
-    /// Boxed, so that a plain span stays in registers.
-    details: Option<Box<Details>>,
+    /// Boxed, so that a plain span stays in registers. Only `close` drops it.
+    details: ManuallyDrop<Option<Box<Details>>>,
 }
 
 struct Details {
@@ -37,7 +38,7 @@ impl<'r> Span<'r> {
                 Cow::Borrowed(name) => (name, None),
                 name => ("", Some(Box::new(Details { name, args: Args::default() }))),
             };
-            Open { store, name, start: store.now(), details }
+            Open { store, name, start: store.now(), details: ManuallyDrop::new(details) }
         });
         Self { open, stays_on_thread: PhantomData }
     }
@@ -57,14 +58,20 @@ impl Drop for Span<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(Open { store, name, start, details }) = self.open.take() {
-            let end = store.now();
-            match details {
-                None => store.add_plain(PlainSpan { name, start, end }),
-                Some(details) => {
-                    let Details { name, args } = *details;
-                    store.add(Entry { name, start, end, shape: Shape::Span, args });
-                }
-            }
+            close(store, name, start, ManuallyDrop::into_inner(details));
+        }
+    }
+}
+
+/// Out of line, so that what is inlined at each span is only the test whether it is open.
+#[inline(never)]
+fn close(store: &Arc<Store>, name: &'static str, start: u64, details: Option<Box<Details>>) {
+    let end = store.now();
+    match details {
+        None => store.add_plain(PlainSpan { name, start, end }),
+        Some(details) => {
+            let Details { name, args } = *details;
+            store.add(Entry { name, start, end, shape: Shape::Span, args });
         }
     }
 }

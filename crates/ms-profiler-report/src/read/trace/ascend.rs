@@ -19,7 +19,8 @@ enum Layer {
     Hardware,
     Communication,
     Overlap,
-    Runtime,
+    /// The runtime's calls, and MindSpore's second view of its operators.
+    Redundant,
 }
 
 #[derive(Default)]
@@ -41,7 +42,11 @@ impl Ascend {
     pub(super) fn saw_device(&self) -> bool {
         self.saw_task
             || !self.calls.is_empty()
-            || self.layers.values().any(|layer| *layer != Layer::Runtime)
+            || self.layers.values().any(|layer| *layer != Layer::Redundant)
+    }
+
+    pub(super) fn is_redundant(&self, span: &Span) -> bool {
+        self.layers.get(&span.track.0) == Some(&Layer::Redundant)
     }
 
     pub(super) fn add_track_name(&mut self, event: &Event<'_>, track: Track) {
@@ -50,7 +55,7 @@ impl Ascend {
             ("process_name", "Ascend Hardware") => Layer::Hardware,
             ("process_name", "HCCL" | "Communication") => Layer::Communication,
             ("process_name", "Overlap Analysis") => Layer::Overlap,
-            ("process_name", "CANN") => Layer::Runtime,
+            ("process_name", "CANN" | "Scope Layer") => Layer::Redundant,
             ("thread_name", name) if name.ends_with("Communication") => {
                 self.operator_tracks.insert(track);
                 return;
@@ -81,7 +86,7 @@ impl Ascend {
         names: &mut Names,
     ) -> bool {
         let layer = self.layers.get(&span.track.0).copied();
-        if layer == Some(Layer::Runtime) || (layer == Some(Layer::Overlap) && name != "Computing") {
+        if self.is_redundant(&span) || (layer == Some(Layer::Overlap) && name != "Computing") {
             return true;
         }
         let task = event.args().get("Task Type").map(|task| task.text());

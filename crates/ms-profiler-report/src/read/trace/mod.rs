@@ -182,6 +182,7 @@ impl Collector {
         } else if self.ascend.saw_device() {
             self.ascend.finish(&self.spans, &mut timeline);
         } else {
+            self.spans.retain(|span| !self.ascend.is_redundant(span));
             self.host.finish(self.spans, &mut timeline);
         }
         timeline
