@@ -72,13 +72,13 @@ pub(super) fn score(workspace: &Workspace, corpus: &Path) -> Result<()> {
     println!("the waits and the Kineto figures agree");
 
     let merged = fresh_folder(workspace, "report")?.join("merged.json");
-    process::stdout_of(
-        Command::new(&program).arg(data.join("ascend/pp2_dp2")).arg("--merge").arg(&merged),
-    )?;
-    println!(
-        "Perfetto on pp2_dp2, merged: {}",
-        read_with_perfetto(workspace, corpus, &merged)?.trim()
-    );
+    for set in ["ascend/dp2", "ascend/pp2_dp2", "kineto"] {
+        process::stdout_of(Command::new(&program).arg(data.join(set)).arg("--merge").arg(&merged))?;
+        println!(
+            "Perfetto on {set}, merged: {}",
+            read_with_perfetto(workspace, corpus, &merged)?.trim()
+        );
+    }
     Ok(())
 }
 

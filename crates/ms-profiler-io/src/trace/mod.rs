@@ -1,10 +1,12 @@
 //! Chrome traces: the vendor's `trace_view.json`, Kineto's files and ms-profiler's.
 
 mod event;
+mod nesting;
 mod reader;
 mod writer;
 
 pub use self::event::{Event, Phase};
+pub use self::nesting::NestingRows;
 pub use self::reader::TraceReader;
 pub use self::writer::{TraceWriter, Track};
 pub use crate::json::RawValue;

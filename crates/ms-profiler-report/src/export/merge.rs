@@ -1,21 +1,26 @@
 //! One trace of all ranks, on one clock.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::path::Path;
 
 use foldhash::HashMap;
-use ms_profiler_io::trace::{Event, Phase, TraceReader, TraceWriter, Track};
+use ms_profiler_io::trace::{Event, NestingRows, Phase, TraceReader, TraceWriter, Track};
 use ms_profiler_io::write_file;
 
 use super::is_same_file;
 use crate::model::{Interval, Names, Timeline};
+use crate::read::MERGED_MARK;
 use crate::report::Material;
 use crate::{Error, Nanos, Rank, Report, read};
 
+/// Host events precede the first work, and Perfetto drops what has a negative time.
+const LEAD: Nanos = Nanos::new(600_000_000_000);
+
 impl Report {
     /// Reads the profiles again and writes one trace for Perfetto, with each rank's clock offset
-    /// removed and times counted from the job's first recorded work. A rank without a trace shows
-    /// its kernel table, or else its communication operators.
+    /// removed, and the job's first recorded work at the ten-minute mark. A rank without a trace
+    /// shows its kernel table, or else its communication operators.
     pub fn write_merged_trace(&self, path: &Path) -> Result<(), Error> {
         let origins = || {
             self.material
@@ -31,148 +36,174 @@ impl Report {
         let first_work = origins()
             .filter_map(|(material, origin)| Some(origin.start? - material.clock_offset))
             .min();
-        // Host events precede the first work, and Perfetto drops what has a negative time.
         let zero = first_work.unwrap_or_default() - LEAD;
         Ok(write_file(path, |out| {
-            let mut merger =
-                Merger { trace: TraceWriter::new(out), processes: 0, threads: 0, flows: 0 };
+            let mut merger = Merger {
+                trace: TraceWriter::new(out),
+                rank: RankTracks::default(),
+                processes: 0,
+                threads: 0,
+                flows: 0,
+            };
+            merger.trace.name_process(Track::new(0, 0), MERGED_MARK)?;
             self.material.iter().try_for_each(|material| merger.add_rank(material, zero))?;
             merger.trace.finish().map(drop)
         })?)
     }
 }
 
-/// The first work lies an hour into the merged trace.
-const LEAD: Nanos = Nanos::new(3_600_000_000_000);
-
 /// Hands out process, thread and flow numbers, which must differ between ranks.
 struct Merger<'a> {
     trace: TraceWriter<&'a mut dyn Write>,
+    rank: RankTracks,
     processes: u32,
     threads: u32,
     flows: u64,
 }
 
-/// One rank's own numbers, and what they became.
+/// A process and a thread of the input, as numbers of their spellings.
+type Thread = (u32, u32);
+
+/// The current rank's processes and threads, and what they became.
 #[derive(Default)]
-struct Renumbering {
+struct RankTracks {
+    number: Rank,
     spellings: Names,
     processes: HashMap<u32, u32>,
-    tracks: HashMap<(u32, u32), Track>,
+    tracks: HashMap<(Thread, usize), Track>,
+}
+
+impl RankTracks {
+    fn thread_of(&mut self, event: &Event<'_>) -> Thread {
+        (
+            self.spellings.number(&event.process().text()),
+            self.spellings.number(&event.thread().text()),
+        )
+    }
 }
 
 impl Merger<'_> {
     fn add_rank(&mut self, material: &Material, zero: Nanos) -> io::Result<()> {
-        let (shift, mut numbers) =
-            (Nanos::ZERO - material.clock_offset - zero, Renumbering::default());
+        self.rank = RankTracks { number: material.rank, ..RankTracks::default() };
+        let shift = Nanos::ZERO - material.clock_offset - zero;
         for origin in &material.origins {
             match (&origin.trace, &origin.folder) {
-                (Some(trace), _) => {
-                    self.copy_trace(trace, material.rank, origin.base + shift, &mut numbers)?
-                }
-                (None, Some(folder)) => {
-                    self.draw(&read::timeline_of_folder(folder), material.rank, shift)?
-                }
+                (Some(trace), _) => self.copy_trace(trace, origin.base + shift)?,
+                (None, Some(folder)) => self.draw(&read::timeline_of_folder(folder), shift)?,
                 (None, None) => {}
             }
         }
         Ok(())
     }
 
-    /// A damaged trace gives what precedes the fault, which the report names.
-    fn copy_trace(
-        &mut self,
-        path: &Path,
-        rank: Rank,
-        shift: Nanos,
-        numbers: &mut Renumbering,
-    ) -> io::Result<()> {
-        let mut reader = TraceReader::open(path).map_err(io::Error::other)?;
-        let mut flows = HashMap::<Vec<u8>, u64>::default();
-        while let Ok(Some(event)) = reader.next_event() {
-            let track = self.track_of(&event, rank, numbers)?;
-            if event.phase() == Phase::Metadata && event.name() == "process_name" {
-                let name = event.args().get("name").map(|name| name.text()).unwrap_or_default();
-                self.trace.name_process(track, &format!("rank {rank}: {name}"))?;
-            } else if event.name() != "process_sort_index" {
-                let id = event.raw().get("id").map(|id| {
-                    *flows.entry(id.as_bytes().to_vec()).or_insert_with(|| {
-                        self.flows += 1;
-                        self.flows
-                    })
-                });
-                self.trace.copy(&event, track, shift, id)?;
+    /// Reads the trace twice, as its events are not sorted: first to find the spans that cross.
+    fn copy_trace(&mut self, path: &Path, shift: Nanos) -> io::Result<()> {
+        let mut spans = Vec::new();
+        each_event(path, |place, event| {
+            if let (Phase::Complete, Some(start), Some(duration)) =
+                (event.phase(), event.start(), event.duration())
+            {
+                spans.push((self.rank.thread_of(event), Interval::new(start, duration), place));
             }
+            Ok(())
+        })?;
+        let rows = further_rows(spans);
+        let mut flows = HashMap::<Vec<u8>, u64>::default();
+        each_event(path, |place, event| {
+            let thread = self.rank.thread_of(event);
+            let track = self.track(thread, rows.get(&place).copied().unwrap_or(0))?;
+            match (event.phase(), &*event.name()) {
+                (Phase::Metadata, "process_name") => self.name_process(
+                    track,
+                    &event.args().get("name").map(|name| name.text()).unwrap_or_default(),
+                ),
+                // It would interleave the ranks.
+                (Phase::Metadata, "process_sort_index") => Ok(()),
+                _ => {
+                    let id = event.raw().get("id").map(|id| {
+                        *flows.entry(id.as_bytes().to_vec()).or_insert_with(|| {
+                            self.flows += 1;
+                            self.flows
+                        })
+                    });
+                    self.trace.copy(event, track, shift, id)
+                }
+            }
+        })
+    }
+
+    fn draw(&mut self, timeline: &Timeline, shift: Nanos) -> io::Result<()> {
+        let [device, computing, communication] =
+            ["device", "Computing", "Communication"].map(|name| self.rank.spellings.number(name));
+        let runs = timeline
+            .runs
+            .iter()
+            .map(|run| ((device, computing), run.time, &**timeline.names.text(run.op_type)));
+        let spans: Vec<_> = runs
+            .chain(
+                timeline.calls.iter().map(|call| ((device, communication), call.time, &*call.op)),
+            )
+            .collect();
+        let rows = further_rows(
+            spans.iter().enumerate().map(|(place, span)| (span.0, span.1, place)).collect(),
+        );
+        for (place, (thread, time, name)) in spans.into_iter().enumerate() {
+            let track = self.track(thread, rows.get(&place).copied().unwrap_or(0))?;
+            self.trace.span(track, name, time.start + shift, time.length(), None::<&()>)?;
         }
         Ok(())
     }
 
-    fn track_of(
-        &mut self,
-        event: &Event<'_>,
-        rank: Rank,
-        numbers: &mut Renumbering,
-    ) -> io::Result<Track> {
-        let Renumbering { spellings, processes, tracks } = numbers;
-        let own =
-            (spellings.number(&event.process().text()), spellings.number(&event.thread().text()));
-        if let Some(track) = tracks.get(&own) {
+    /// A new track is named by its spelling, until the input's own name for it comes.
+    fn track(&mut self, thread: Thread, row: usize) -> io::Result<Track> {
+        if let Some(track) = self.rank.tracks.get(&(thread, row)) {
             return Ok(*track);
         }
-        let is_new = !processes.contains_key(&own.0);
-        self.processes += u32::from(is_new);
-        let process = *processes.entry(own.0).or_insert(self.processes);
-        let track = self.new_track(process, &event.thread().text())?;
-        if is_new {
-            self.trace.name_process(track, &format!("rank {rank}: {}", event.process().text()))?;
+        let is_new_process = !self.rank.processes.contains_key(&thread.0);
+        self.processes += u32::from(is_new_process);
+        self.threads += 1;
+        // Perfetto takes a thread with its process's number for the main one.
+        let track = Track::new(
+            *self.rank.processes.entry(thread.0).or_insert(self.processes),
+            self.threads + (1 << 24),
+        );
+        self.rank.tracks.insert((thread, row), track);
+        let [process, name] =
+            [thread.0, thread.1].map(|spelling| self.rank.spellings.text(spelling).clone());
+        if is_new_process {
+            self.name_process(track, &process)?;
         }
-        tracks.insert(own, track);
+        self.trace.name_thread(
+            track,
+            &format!("{name}{}", if row > 0 { " (overlapping)" } else { "" }),
+        )?;
         Ok(track)
     }
 
-    fn new_track(&mut self, process: u32, name: &str) -> io::Result<Track> {
-        self.threads += 1;
-        // Perfetto takes a thread with its process's number for the main one.
-        let track = Track::new(process, self.threads + (1 << 24));
-        self.trace.name_thread(track, name).map(|()| track)
+    fn name_process(&mut self, track: Track, name: &str) -> io::Result<()> {
+        self.trace.name_process(track, &format!("rank {}: {name}", self.rank.number))
     }
+}
 
-    fn draw(&mut self, timeline: &Timeline, rank: Rank, shift: Nanos) -> io::Result<()> {
-        self.processes += 1;
-        self.trace.name_process(Track::new(self.processes, 0), &format!("rank {rank}: device"))?;
-        self.draw_rows(
-            "Computing",
-            timeline
-                .runs
-                .iter()
-                .map(|run| (run.time, &**timeline.names.text(run.op_type)))
-                .collect(),
-            shift,
-        )?;
-        self.draw_rows(
-            "Communication",
-            timeline.calls.iter().map(|call| (call.time, &*call.op)).collect(),
-            shift,
-        )
+/// A damaged trace gives what precedes the fault, which the report names.
+fn each_event(
+    path: &Path,
+    mut visit: impl FnMut(usize, &Event<'_>) -> io::Result<()>,
+) -> io::Result<()> {
+    let (mut reader, mut place) = (TraceReader::open(path).map_err(io::Error::other)?, 0);
+    while let Ok(Some(event)) = reader.next_event() {
+        visit(place, &event)?;
+        place += 1;
     }
+    Ok(())
+}
 
-    /// Spans that overlap go on separate rows.
-    fn draw_rows(
-        &mut self,
-        title: &str,
-        mut spans: Vec<(Interval, &str)>,
-        shift: Nanos,
-    ) -> io::Result<()> {
-        spans.sort();
-        let mut rows: Vec<(Track, Nanos)> = Vec::new();
-        for (time, name) in spans {
-            let row = rows.iter().position(|(_, end)| *end <= time.start).unwrap_or(rows.len());
-            if row == rows.len() {
-                rows.push((self.new_track(self.processes, title)?, time.end));
-            }
-            rows[row].1 = time.end;
-            self.trace.span(rows[row].0, name, time.start + shift, time.length(), None::<&()>)?;
-        }
-        Ok(())
-    }
+/// The rows of the spans that cannot stay on their thread's first, by their places.
+fn further_rows(mut spans: Vec<(Thread, Interval, usize)>) -> HashMap<usize, usize> {
+    spans.sort_unstable_by_key(|(thread, time, _)| (*thread, time.start, Reverse(time.end)));
+    let by_thread = spans.chunk_by(|a, b| a.0 == b.0).flat_map(|spans| {
+        let mut rows = NestingRows::new();
+        spans.iter().map(move |(_, time, place)| (*place, rows.place(time.start, time.end)))
+    });
+    by_thread.filter(|(_, row)| *row > 0).collect()
 }

@@ -38,7 +38,12 @@ impl Cycle {
     pub(super) fn of_trace(path: &Path, named: bool) -> Option<Self> {
         let trace = trace::read(path, Nanos::ZERO);
         let foreign = match &trace.fault {
-            Some(fault) => fault.kind() == ErrorKind::WrongFormat,
+            // An empty file may be where this very report is being redirected.
+            Some(fault) => {
+                fault.kind() == ErrorKind::WrongFormat
+                    || (path.metadata().is_ok_and(|file| file.len() == 0)
+                        && naming::rank_in(path).is_none())
+            }
             None => trace.timeline.is_empty() && trace.rank.is_none(),
         };
         if foreign && !named {

@@ -16,7 +16,10 @@ pub(super) fn into_job(cycles: Vec<Cycle>) -> Job {
         let Profile { steps, calls, operators, .. } = &cycle.profile;
         let usable = !(steps.is_empty() && calls.is_empty() && operators.is_empty());
         if !usable && cycle.gaps.is_empty() {
-            cycle.add_gap(GapCode::NoEvents, "holds no recorded work; was it analysed?");
+            cycle.add_gap(
+                GapCode::NoEvents,
+                "holds no rank's recorded work; a raw profile must be analysed first",
+            );
         } else if usable && cycle.rank.is_none() {
             cycle.rank = free.next();
             let rank = cycle.rank.unwrap_or_default();

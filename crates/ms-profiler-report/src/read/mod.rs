@@ -18,6 +18,9 @@ pub(crate) use self::kernels::timeline_of_folder;
 use crate::model::Job;
 use crate::{Error, Gap, GapCode};
 
+/// The first process name of a merged trace, which must not be taken for a rank's when it lies among them.
+pub(crate) const MERGED_MARK: &str = "all ranks, merged by ms-profiler-report";
+
 /// A profile's events are in memory while it is read, so this bounds the memory on large hosts.
 const MAX_READERS: usize = 16;
 

@@ -58,7 +58,10 @@ fn a_missing_rank_does_not_make_its_pipeline_look_slow() {
 fn a_second_profile_of_the_same_steps_is_left_out_and_other_json_is_passed_over() {
     let job = simulated(1, 2, Fault::None, Format::Kineto);
     fs::write(job.path().join("config.json"), r#"{"layers": 4}"#).unwrap();
-    assert!(!report(&job).partial);
+    fs::write(job.path().join("redirected.json"), "").unwrap();
+    report(&job).write_merged_trace(&job.path().join("merged.json")).unwrap();
+    let with_strays = report(&job);
+    assert_eq!((with_strays.partial, with_strays.ranks.len()), (false, 2));
     fs::copy(job.path().join("worker1.json"), job.path().join("copy.json")).unwrap();
     let report = report(&job);
     assert_eq!(report.steps.len(), 8);

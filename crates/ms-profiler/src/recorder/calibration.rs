@@ -39,6 +39,11 @@ pub(super) struct Window {
 }
 
 impl Window {
+    /// A span's start and end. A thread that changed cores may have seen the counter step back.
+    pub(super) fn times(&self, start: u64, end: u64) -> (Nanos, Nanos) {
+        (self.elapsed(start), self.elapsed(end.max(start)))
+    }
+
     /// The time since the start. A reading from before it counts as the start.
     pub(super) fn elapsed(&self, ticks: u64) -> Nanos {
         let since_start = |ticks: u64| u128::from(ticks.saturating_sub(self.start.ticks));

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use ms_profiler_io::Rank;
-use ms_profiler_io::trace::{STEP_PREFIX, TraceWriter, Track};
+use ms_profiler_io::trace::{NestingRows, STEP_PREFIX, TraceWriter, Track};
 use serde_json::json;
 
 use super::calibration::Window;
@@ -53,11 +53,8 @@ impl Recording {
         trace.name_thread(steps, "Steps")?;
         for step in self.steps.iter().filter(|step| options.includes(step.number)) {
             let name = format!("{STEP_PREFIX}{}", step.number);
-            self.write_span(
-                &mut trace,
-                steps,
-                &SpanView { name: &name, start: step.start, end: step.end, args: None },
-            )?;
+            let (start, end) = self.window.times(step.start, step.end);
+            trace.span(steps, &name, start, end - start, None::<&Args>)?;
         }
         if self.dropped > 0 {
             let end = self.window.elapsed(self.window.end.ticks);
@@ -100,36 +97,21 @@ impl Recording {
                 Shape::Counter(value) => trace.counter(track, name, time, value)?,
             }
         }
-        spans.sort_unstable_by_key(|span| (span.start, Reverse(span.end)));
+        spans.sort_unstable_by_key(|span| {
+            (span.start.max(self.window.start.ticks), Reverse(span.end))
+        });
 
-        // Viewers drop a span that overlaps another without nesting, so it moves to a further row.
-        let mut rows: Vec<(Track, Vec<u64>)> = vec![(track, Vec::new())];
+        let (mut rows, mut tracks) = (NestingRows::new(), vec![track]);
         for span in &spans {
-            let fitting = rows.iter_mut().position(|(_, open_ends)| {
-                while open_ends.pop_if(|end| *end <= span.start).is_some() {}
-                open_ends.last().is_none_or(|end| span.end <= *end)
-            });
-            if fitting.is_none() {
-                let extra = spare_track();
-                trace.name_thread(extra, &format!("{} (overlapping)", thread.name))?;
-                rows.push((extra, Vec::new()));
+            let (start, end) = self.window.times(span.start, span.end);
+            let row = rows.place(start, end);
+            if row == tracks.len() {
+                tracks.push(spare_track());
+                trace.name_thread(tracks[row], &format!("{} (overlapping)", thread.name))?;
             }
-            let row = fitting.unwrap_or(rows.len() - 1);
-            rows[row].1.push(span.end);
-            self.write_span(trace, rows[row].0, span)?;
+            trace.span(tracks[row], span.name, start, end - start, span.args)?;
         }
         Ok(())
-    }
-
-    fn write_span(
-        &self,
-        trace: &mut Trace<'_>,
-        track: Track,
-        span: &SpanView<'_>,
-    ) -> io::Result<()> {
-        let (start, end) =
-            (self.window.elapsed(span.start), self.window.elapsed(span.end.max(span.start)));
-        trace.span(track, span.name, start, end - start, span.args)
     }
 
     fn is_wanted(&self, start: u64, options: &AnalyseOptions) -> bool {

@@ -64,6 +64,7 @@ pub(super) fn read(path: &Path, base: Nanos) -> Trace {
     let mut collector = Collector::default();
     let fault = loop {
         match reader.next_event() {
+            Ok(Some(event)) if is_merged_mark(&event) => return Trace::default(),
             Ok(Some(event)) => collector.add(&event),
             ended => break ended.err(),
         }
@@ -74,6 +75,11 @@ pub(super) fn read(path: &Path, base: Nanos) -> Trace {
     let base = if is_relative { reader.base_time().unwrap_or(base) } else { Nanos::ZERO };
     shift(&mut timeline, base);
     Trace { timeline, base, rank: reader.rank(), world_size: reader.world_size(), fault, untimed }
+}
+
+fn is_merged_mark(event: &Event<'_>) -> bool {
+    event.phase() == Phase::Metadata
+        && event.args().get("name").is_some_and(|name| name.text() == super::MERGED_MARK)
 }
 
 fn shift(timeline: &mut Timeline, base: Nanos) {
