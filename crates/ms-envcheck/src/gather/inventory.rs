@@ -1,11 +1,13 @@
 //! Where accelerator libraries are installed, on a search path or not, and which version each is.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::packages;
 use super::root::Root;
 use crate::Facts;
 use crate::compat::version;
-use crate::facts::{LibraryFile, Route, Toolkit, file_name, is_inside, parent};
+use crate::facts::{LibraryFile, Package, Route, Toolkit, file_name, is_inside, parent};
 
 /// Libraries whose package has another name than they have.
 const PACKAGES: [(&str, &str); 5] = [
@@ -20,8 +22,8 @@ pub(super) struct Inventory<'a> {
     root: &'a Root,
     pub(super) wheel_folders: Vec<String>,
     other_folders: Vec<String>,
-    /// NVIDIA's wheels without `nvidia-` and `-cuNN`, with their version and resolved site folder.
-    wheels: Vec<(String, String, String)>,
+    /// The packages of each site folder that a library was met in, of this environment or another.
+    sites: RefCell<HashMap<String, BTreeMap<String, Package>>>,
     toolkits: Vec<Toolkit>,
 }
 
@@ -31,20 +33,6 @@ impl<'a> Inventory<'a> {
         let wheel_folders = sites
             .flat_map(|site| root.children(&format!("{site}/nvidia")))
             .map(|package| format!("{package}/lib"));
-        let wheels = facts.python.iter().flat_map(|python| &python.packages).filter_map(
-            |(name, package)| {
-                let name = name.strip_prefix("nvidia-")?;
-                let name = name
-                    .rsplit_once("-cu")
-                    .filter(|(_, major)| major.parse::<u32>().is_ok())
-                    .map_or(name, |(name, _)| name);
-                Some((
-                    name.to_owned(),
-                    package.version.clone(),
-                    root.resolve(parent(&package.path))?,
-                ))
-            },
-        );
 
         let mut other_folders: Vec<String> =
             facts.ascend.installs.iter().map(|cann| format!("{}/lib64", cann.home)).collect();
@@ -61,7 +49,7 @@ impl<'a> Inventory<'a> {
             root,
             wheel_folders: wheel_folders.filter(|folder| root.exists(folder)).collect(),
             other_folders,
-            wheels: wheels.collect(),
+            sites: RefCell::default(),
             toolkits,
         }
     }
@@ -114,9 +102,6 @@ impl<'a> Inventory<'a> {
             .iter()
             .find(|(library, _)| *library == stem)
             .map_or(stem.as_str(), |(_, package)| package);
-        let wheel = self.wheels.iter().find(|(name, _, site)| {
-            name == package && is_inside(real_path, &format!("{site}/nvidia"))
-        });
         // `libcudart.so.11.0` is the name in all of CUDA 11, while a driver can be `565.77`.
         let fields = suffix.split('.').count();
         let is_full = version::parse(suffix).is_some()
@@ -128,11 +113,28 @@ impl<'a> Inventory<'a> {
             .iter()
             .find(|toolkit| follows_toolkit && is_inside(real_path, &toolkit.folder));
         let by_name = is_full.then(|| suffix.to_owned());
-        wheel
-            .map(|wheel| wheel.1.clone())
+        self.of_wheel(real_path, package)
             .or(by_name)
             .or_else(|| self.in_header(real_path, &stem))
             .or(toolkit.map(|t| t.version.clone()))
+    }
+
+    /// Wheels are named `nvidia-<package>`, most with `-cu12` or the like after it.
+    fn of_wheel(&self, real_path: &str, package: &str) -> Option<String> {
+        let (site, inside) = real_path.rsplit_once("/nvidia/")?;
+        let mut sites = self.sites.borrow_mut();
+        let installed = sites
+            .entry(site.to_owned())
+            .or_insert_with(|| packages::installed(self.root, &[site.to_owned()]));
+        let name = format!("nvidia-{package}");
+        // From CUDA 13 on, the wheels without a suffix share one folder.
+        let plain = installed.get(&name).filter(|_| inside.starts_with("cu1"));
+        let suffixed = || {
+            installed.iter().rfind(|(other, _)| {
+                other.strip_prefix(&name).is_some_and(|rest| rest.starts_with("-cu1"))
+            })
+        };
+        plain.or_else(|| Some(suffixed()?.1)).map(|package| package.version.clone())
     }
 
     fn in_header(&self, real_path: &str, stem: &str) -> Option<String> {

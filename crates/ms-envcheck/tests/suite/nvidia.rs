@@ -43,6 +43,12 @@ fn the_library_path_outranks_runpath_but_not_rpath() {
         .assert_broken("library-shadowed", "libtorch_cuda.so -> libcusparse.so.12");
     with("libnvJitLink.so.12", "12.6.85").assert_healthy();
     with("libcudnn.so.9", "9.0.0").assert_healthy();
+
+    let (mut tree, other) = (Tree::nvidia(), "/other/nvidia/nvjitlink/lib");
+    tree.library(&format!("{other}/libnvJitLink.so.12"), &[], None).set("LD_LIBRARY_PATH", other);
+    tree.assert_only(Verdict::Healthy, "library-shadowed", "may be older");
+    tree.file("/other/nvidia_nvjitlink_cu12-12.1.105.dist-info/METADATA", "")
+        .assert_broken("library-shadowed", "12.1.105");
 }
 
 #[test]
