@@ -141,8 +141,8 @@ fn clock_of(case: &Value) -> Outcome<TimeParameters> {
 
 fn check_conversions(golden: &Value) -> Outcome {
     for case in cases(golden, "cases")? {
-        let time = clock_of(case)?.to_unix(case["syscnt"].as_u64().ok_or("no syscnt")?);
-        assert_eq!(json!(time), case["exact_ns"], "{case}");
+        let time = clock_of(case)?.to_unix_wide(case["syscnt"].as_u64().ok_or("no syscnt")?);
+        assert_eq!(time.to_string(), case["exact_ns"].to_string(), "{case}");
     }
     println!("{} time conversions are exact", cases(golden, "cases")?.len());
     Ok(())

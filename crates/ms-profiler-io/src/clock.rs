@@ -134,6 +134,11 @@ impl TimeParameters {
     /// The exact Unix time of a reading, to the nearest nanosecond with ties to even.
     /// `None` if that does not fit 64 bits.
     pub fn to_unix(&self, ticks: u64) -> Option<Nanos> {
+        self.to_unix_wide(ticks).try_into().ok().map(Nanos::new)
+    }
+
+    /// The same in nanoseconds, for any reading.
+    pub fn to_unix_wide(&self, ticks: u64) -> i128 {
         let hertz = i128::from(self.frequency.hertz);
         let scaled = (i128::from(ticks) - i128::from(self.anchor_ticks)) * 1_000_000_000;
         let floor = scaled.div_euclid(hertz) + i128::from(self.anchor_time.get());
@@ -141,7 +146,7 @@ impl TimeParameters {
             Ordering::Equal => floor % 2 != 0,
             side => side == Ordering::Greater,
         };
-        i64::try_from(floor + i128::from(rounds_up)).ok().map(Nanos::new)
+        floor + i128::from(rounds_up)
     }
 }
 

@@ -15,7 +15,12 @@ struct Member {
     working: bool,
 }
 
-/// Its methods succeed, and collect the members' failures for [`Backends::take_failures`].
+/// Tells the `on_trace_ready` callback of a failure that is already collected.
+#[derive(Debug, thiserror::Error)]
+#[error("a back end could not write its files")]
+struct Collected;
+
+/// Collects the members' failures for [`Backends::take_failures`].
 pub(crate) struct Backends {
     members: Vec<Member>,
     cycle: Option<Cycle>,
@@ -36,11 +41,13 @@ impl Backends {
     }
 
     pub(crate) fn note(&mut self, call: &'static str, outcome: Result<(), BackendError>) {
-        self.failures.extend(outcome.err().map(|cause| Failure {
-            backend: PROFILER.into(),
-            call,
-            cause,
-        }));
+        self.failures.extend(
+            outcome.err().filter(|cause| !cause.is::<Collected>()).map(|cause| Failure {
+                backend: PROFILER.into(),
+                call,
+                cause,
+            }),
+        );
     }
 
     /// Keeps a later `delete_dir` from reaching the previous cycle's folder.
@@ -122,7 +129,9 @@ impl ProfilerInterface for Backends {
     }
 
     fn analyse(&mut self, options: &AnalyseOptions) -> Result<(), BackendError> {
-        self.each("analyse", Audience::Working, |backend| backend.analyse(options))
+        let known = self.failures.len();
+        self.each("analyse", Audience::Working, |backend| backend.analyse(options))?;
+        if self.failures.len() > known { Err(Collected.into()) } else { Ok(()) }
     }
 
     fn finalize(&mut self) -> Result<(), BackendError> {

@@ -40,6 +40,10 @@ pub(super) fn find<'h>(
                 .map(|index| headings[index])
                 .collect();
             if absent.is_empty() {
+                // The parser counts a CRLF only once it is in the next row.
+                lines_before += u64::from(
+                    head[offset + line.len()..].starts_with(b"\n") && line.ends_with(b"\r"),
+                );
                 let unnamed =
                     cells.iter().rev().take_while(|cell| cell.trim_ascii().is_empty()).count();
                 return Ok(Header {

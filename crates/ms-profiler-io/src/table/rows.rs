@@ -118,10 +118,19 @@ impl<T> Iterator for Rows<T> {
 }
 
 impl Row {
-    /// Blank, a comment, or the header again.
+    /// Without any number, as blank rows and units are; or a sum, a comment, or the header again.
     fn is_filler(&self) -> bool {
-        self.cells.iter().all(|cell| cell.trim_ascii().is_empty())
-            || (self.cells.len() < self.header.width && self.cells.as_slice().starts_with(b"#"))
+        let first = self
+            .cells
+            .iter()
+            .map(<[u8]>::trim_ascii)
+            .find(|cell| !cell.is_empty())
+            .unwrap_or_default();
+        let is_sum = first.eq_ignore_ascii_case(b"total")
+            && (0..2).any(|column| self.cell(column).is_empty());
+        is_sum
+            || !self.cells.as_slice().iter().any(u8::is_ascii_digit)
+            || (self.cells.len() < self.header.width && first.starts_with(b"#"))
             || (0..2).all(|column| header::is_heading(self.cell(column), self.headings[column]))
     }
 

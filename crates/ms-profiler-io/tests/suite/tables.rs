@@ -21,6 +21,7 @@ fn a_resaved_table_reads_like_the_original() {
     for variant in [
         format!("\u{feff}{}", KERNELS.replace('\n', "\r\n")),
         format!("Kernels, rank 0\n\n{KERNELS},,,,,\n"),
+        format!("{KERNELS},,,,us,us\nTotal,,,,,62.741\n"),
         KERNELS.replace(',', ";").replace('.', ","),
         KERNELS.replace("Start Time(us)", " START_TIME (us)"),
     ] {
@@ -30,7 +31,8 @@ fn a_resaved_table_reads_like_the_original() {
 
 #[test]
 fn a_bad_row_is_named_and_the_others_are_read() {
-    let rows = kernels(&KERNELS.replace("1736408883704643.212", "1.73641E+15"));
+    let rows =
+        kernels(&KERNELS.replace("1736408883704643.212", "1.73641E+15").replace('\n', "\r\n"));
     assert!(rows[0].as_ref().unwrap_err().to_string().contains("line 2: expected all digits"));
     assert!(rows[1].is_ok());
     assert_eq!(

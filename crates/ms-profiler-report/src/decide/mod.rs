@@ -18,8 +18,8 @@ use std::cmp::Reverse;
 
 use self::matching::Meeting;
 use self::waits::Waits;
-use crate::model::{Job, Profile, Step};
-use crate::{Finding, Rank, Report};
+use crate::model::{Call, Job, Profile, Step};
+use crate::{Finding, Nanos, Rank, Report};
 
 /// A rank is blamed only for at least this share of a step.
 const BLAME_SHARE: f64 = 0.03;
@@ -88,10 +88,18 @@ fn step_time(ranks: &[Profile]) -> f64 {
     let partial = ranks.iter().flat_map(|rank| &rank.steps).map(Step::length);
     let in_calls = |rank: &Profile| {
         let steps = rank.calls.chunk_by(|a, b| a.step == b.step);
-        steps
-            .map(|calls| (calls[calls.len() - 1].time.end - calls[0].time.start).get() as f64)
-            .fold(0.0, f64::max)
+        steps.map(length_of_calls).fold(0.0, f64::max)
     };
     excess::upper_median(ranks.iter().filter_map(|rank| rank.mean(Step::length)))
         .unwrap_or_else(|| partial.chain(ranks.iter().map(in_calls)).fold(0.0, f64::max))
+}
+
+/// Their extent, or their sum if a start is unknown.
+fn length_of_calls(calls: &[Call]) -> f64 {
+    match calls {
+        [first, .., last] if first.time.start != Nanos::ZERO => {
+            (last.time.end - first.time.start).get() as f64
+        }
+        _ => calls.iter().map(Call::duration).sum(),
+    }
 }

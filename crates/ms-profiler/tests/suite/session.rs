@@ -93,7 +93,11 @@ fn json_settings_give_cycles_that_all_have_the_metadata() {
 
 #[test]
 fn a_failing_back_end_stops_nothing_else() {
-    for (fails_in, calls) in [("init", "init"), ("stop", "init start stop analyse")] {
+    for (fails_in, calls) in [
+        ("init", "init"),
+        ("stop", "init start stop analyse"),
+        ("analyse", "init start stop analyse"),
+    ] {
         let (output, spy) = (tempfile::tempdir().unwrap(), Spy { fails_in, ..Spy::default() });
         let mut profiler =
             Profiler::builder().output_path(output.path()).backend(spy.clone()).build().unwrap();

@@ -29,7 +29,8 @@ impl Host {
             |key| event.args().get(key).and_then(|value| u64::try_from(value.integer()?).ok());
         let call = if let Some(op) = name.strip_prefix("gloo:") {
             Call::new(span.time, names.shared(op), names.shared(""))
-        } else if text("kind").is_some_and(|kind| kind == "communication") {
+        } else if text("kind").is_some_and(|kind| kind.trim().eq_ignore_ascii_case("communication"))
+        {
             let (op, group) =
                 (text("op").unwrap_or(name.into()), text("group").unwrap_or_default());
             Call {
