@@ -4,7 +4,10 @@ mod area;
 mod bench;
 mod ci;
 mod corpus;
+mod engines;
+mod failover;
 mod process;
+mod ranks;
 mod venv;
 mod workspace;
 
@@ -22,6 +25,10 @@ enum Task {
     Ci,
     /// Score the programs on a folder of outside cases
     Corpus(corpus::Options),
+    /// Run ms-comm on gloo and MPI, against the vendor doubles, and in network namespaces
+    Engines(engines::Options),
+    /// Cut the links of a running job, in network namespaces, and check every result
+    Failover(failover::Options),
     /// Time the programs beside their peers; fails on a missed target or a wrong answer
     Bench(bench::Options),
 }
@@ -40,6 +47,8 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::Ci => ci::run(&workspace),
         Task::Corpus(options) => corpus::run(&workspace, &options),
+        Task::Engines(options) => engines::run(&workspace, &options),
+        Task::Failover(options) => failover::run(&workspace, &options),
         Task::Bench(options) => bench::run(&workspace, &options),
     }
 }

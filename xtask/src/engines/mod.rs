@@ -1,0 +1,104 @@
+//! `cargo xtask engines`: ms-comm's tests that need system packages or network namespaces.
+
+mod culprit;
+mod probe;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::process;
+use crate::ranks::{Ranks, require};
+use crate::workspace::Workspace;
+
+const LIMIT: Duration = Duration::from_secs(180);
+const PACKAGE: [&str; 3] = ["--package", "ms-comm", "--all-features"];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Also run the probe under torchrun and msrun, which must be on the PATH
+    #[arg(long)]
+    launchers: bool,
+}
+
+/// The programs, built with every engine, and an empty folder to work in.
+struct Kit {
+    programs: PathBuf,
+    scratch: PathBuf,
+}
+
+pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
+    require(&[
+        ("c++", "--version", "g++ libgloo-dev"),
+        ("mpicc", "--version", "libopenmpi-dev libclang-dev"),
+        ("mpirun", "--version", "openmpi-bin"),
+    ])?;
+    let kit =
+        Kit { programs: workspace.target.join("debug"), scratch: workspace.target.join("engines") };
+    if kit.scratch.exists() {
+        fs::remove_dir_all(&kit.scratch)?;
+    }
+    fs::create_dir_all(&kit.scratch)?;
+
+    let (double, source) =
+        (kit.scratch.join("libvendor.so"), "crates/ms-comm/tests/doubles/vendor.c");
+    process::run(
+        Command::new("cc")
+            .args(["-shared", "-fPIC", "-o"])
+            .arg(&double)
+            .arg(workspace.root.join(source)),
+    )?;
+    let mut tests = workspace.cargo(&["test", "--test", "suite"]);
+    tests.args(PACKAGE).args(["--", "--include-ignored", "gloo::", "vendors::"]);
+    process::run(tests.env("MS_COMM_VENDOR_DOUBLE", double).env("HCCL_OP_RETRY_ENABLE", "L2:1"))?;
+    process::run(workspace.cargo(&["build", "--bins", "--examples"]).args(PACKAGE))?;
+    process::run(&mut workspace.cargo(&["build", "--package", "ms-ordercheck"]))?;
+
+    conformance(&kit)?;
+    culprit::killed_rank(&kit)?;
+    probe::under_mpirun(&kit)?;
+    probe::across_hosts(&kit)?;
+    if options.launchers {
+        return probe::under_python_launchers(&kit);
+    }
+    println!("The probe was not run under torchrun and msrun; add --launchers for that.");
+    Ok(())
+}
+
+fn conformance(kit: &Kit) -> Result<()> {
+    let program = kit.programs.join("examples/conformance");
+    let on_gloo = Ranks::on_loopback(4, |_| {
+        let mut command = Command::new(&program);
+        command.args(["gloo", "time-limit"]).env("MS_COMM_DUMP_DIR", &kit.scratch);
+        command
+    })?;
+    let on_gloo = on_gloo.finish(0, LIMIT)?;
+    let on_mpi = process::stdout_of(mpirun(kit, 4, &program).arg("mpi"))?;
+    for (engine, output) in [("gloo", on_gloo), ("MPI", on_mpi)] {
+        ensure!(output.matches("results are right").count() == 4, "{engine}: {output}");
+        println!("The conformance suite passes on {engine}, as 4 processes.");
+    }
+    // mpirun objects to the ranks that rightly do not finalise, so its status says nothing.
+    let output = mpirun(kit, 2, &program).args(["mpi", "time-limit"]).output()?;
+    let output = String::from_utf8_lossy(&output.stdout);
+    ensure!(output.matches("the time limit holds").count() == 2, "MPI: {output}");
+    println!("The time limit holds on both.");
+    Ok(())
+}
+
+/// Open MPI's, on loopback only, on however few cores, and with a time limit.
+fn mpirun(kit: &Kit, ranks: u32, program: &Path) -> Command {
+    let mut command = Command::new("mpirun");
+    command.args([
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--timeout",
+        &LIMIT.as_secs().to_string(),
+    ]);
+    command.args(["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]);
+    command.args(["-n", &ranks.to_string()]).arg(program).env("MS_COMM_DUMP_DIR", &kit.scratch);
+    command
+}

@@ -1,0 +1,66 @@
+//! `ms-comm probe` under real launchers, and on hosts with a dead link.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::{Kit, LIMIT, mpirun};
+use crate::failover::network::{Cut, Network};
+use crate::process;
+use crate::ranks::free_port;
+
+const PROBE: [&str; 3] = ["probe", "--format=json", "--bytes=262144"];
+
+pub(super) fn under_mpirun(kit: &Kit) -> Result<()> {
+    for backend in ["gloo", "mpi"] {
+        let mut command = mpirun(kit, 3, &kit.programs.join("ms-comm"));
+        let output = process::stdout_of(command.args(PROBE).args(["--backend", backend]))?;
+        expect_healthy(&output, "mpirun", backend)?;
+    }
+    Ok(())
+}
+
+pub(super) fn under_python_launchers(kit: &Kit) -> Result<()> {
+    let program = kit.programs.join("ms-comm");
+    let launcher = |name: &str| -> Result<Command> {
+        let mut command = Command::new(name);
+        command.current_dir(&kit.scratch).arg("--master_addr=127.0.0.1");
+        command.arg(format!("--master_port={}", free_port()?));
+        Ok(command)
+    };
+    let mut torchrun = launcher("torchrun")?;
+    torchrun.args(["--nproc-per-node=3", "--no-python"]).arg(&program).args(PROBE);
+    expect_healthy(&process::stdout_of(&mut torchrun)?, "torchrun", "gloo")?;
+
+    let mut msrun = launcher("msrun")?;
+    msrun.args(["--worker_num=3", "--local_worker_num=3", "--join=True", "--log_dir=msrun"]);
+    process::stdout_of(msrun.arg(&program).args(PROBE))?;
+    expect_healthy(&fs::read_to_string(kit.scratch.join("msrun/worker_0.log"))?, "msrun", "gloo")
+}
+
+fn expect_healthy(output: &str, launcher: &str, backend: &str) -> Result<()> {
+    let report: Value =
+        serde_json::from_str(output).with_context(|| format!("{launcher}: {output}"))?;
+    let found =
+        json!([report["verdict"], report["backend"], report["links"].as_array().map(Vec::len)]);
+    ensure!(found == json!(["healthy", backend, 3]), "{launcher}: {output}");
+    println!("The probe finds 3 ranks healthy on {backend} under {launcher}.");
+    Ok(())
+}
+
+pub(super) fn across_hosts(kit: &Kit) -> Result<()> {
+    let (network, arguments) = (Network::build()?, [&PROBE[..], &["--timeout=9"]].concat());
+    network.cut(2, "backup", Cut::Silent)?;
+    let output =
+        network.start(&kit.programs.join("ms-comm"), &arguments, &kit.scratch)?.finish(1, LIMIT)?;
+    let finding = &serde_json::from_str::<Value>(&output)?["findings"][0];
+    let found = json!([finding["code"], finding["ranks"], finding["nic"]]);
+    ensure!(
+        found == json!(["dead-link", [2], "backup"]),
+        "host 2's backup link is cut, but: {output}"
+    );
+    println!("The probe names a cut link: {}", finding["message"]);
+    Ok(())
+}

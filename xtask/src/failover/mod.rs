@@ -1,0 +1,64 @@
+//! `cargo xtask failover`: cuts the links of a running job, and checks every result.
+
+mod drill;
+pub(crate) mod network;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, ensure};
+
+use self::drill::Drill;
+use self::network::Network;
+use crate::ranks::release_example;
+use crate::workspace::Workspace;
+
+const MEDIAN_STALL_MS: f64 = 300.0;
+const WORST_STALL_MS: f64 = 1000.0;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// How many times to cut a link
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    cuts: u32,
+    /// How long a rank computes, and how long every core is kept busy
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    busy: u64,
+    /// Repeats an earlier run's choice of hosts and moments [default: from the clock]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Print the stalls without judging them, for a machine that has other work
+    #[arg(long)]
+    untimed: bool,
+}
+
+pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
+    let program = release_example(workspace, "drill")?;
+    let seed = options.seed.unwrap_or(SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs());
+    let (network, dumps) = (Network::build()?, workspace.target.join("failover"));
+    println!("4 ranks on 4 hosts with 2 networks, seed {seed}.");
+
+    let mut unarmed = Drill::new(&network, network.start(&program, &[], &dumps)?, seed);
+    println!("Planned switch: {}", unarmed.planned_switch()?);
+    println!("Refusal: {}", unarmed.refusal()?);
+    println!("Primary removed: {}", unarmed.life_without_primary()?);
+
+    let mut armed = Drill::new(&network, network.start(&program, &["armed"], &dumps)?, seed);
+    println!("Planned switch, armed: {}", armed.planned_switch()?);
+    println!("No false alarm: {}", armed.busy(options.busy)?);
+    println!("Flapping: {}", armed.flapping()?);
+    let mut stalls = (0..options.cuts).map(|_| armed.cut()).collect::<Result<Vec<_>>>()?;
+    stalls.sort_by(f64::total_cmp);
+    let (median, worst) = (stalls[stalls.len() / 2], stalls[stalls.len() - 1]);
+    println!(
+        "Cuts: {} in {} steps, with no wrong value, no hang and no lost rank. \
+         The median stall is {median:.0} ms and the worst {worst:.0} ms.",
+        options.cuts,
+        armed.steps()?
+    );
+    println!("Both links dead: {}", armed.both_dead()?);
+    ensure!(
+        options.untimed || (median < MEDIAN_STALL_MS && worst < WORST_STALL_MS),
+        "the median stall must be under {MEDIAN_STALL_MS} ms and the worst under {WORST_STALL_MS} ms"
+    );
+    Ok(())
+}
