@@ -136,7 +136,7 @@ impl Kind<'_> {
         let closed = self
             .nodes
             .iter()
-            .filter(|node| !node.is_accessible && !(has_card && self.is_card(node)));
+            .filter(|node| !(node.is_accessible || (has_card && self.is_card(node))));
         let paths: Vec<&String> = closed.map(|node| &node.path).collect();
         let group = match &case.facts.ascend.group {
             Some(group) if case.device == Device::Ascend => quoted(group),

@@ -12,7 +12,7 @@ use crate::{Rank, Report};
 
 const MAX_COLUMNS: usize = 6;
 const MAX_ROWS: usize = 8;
-const MAX_LABEL: usize = 42;
+const MAX_LABEL: usize = 37;
 const BOX: (usize, usize) = (290, 54);
 const STEP: (usize, usize) = (360, 76);
 const MARGIN: usize = 12;
