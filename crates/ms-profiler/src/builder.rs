@@ -87,6 +87,13 @@ impl Builder {
         add_metadata(&mut self.setup.metadata, key, value).map(|()| self)
     }
 
+    /// Sets the metadata's `parallel_group_info`, from which reports learn the job's ranks and
+    /// groups: `ms-comm`'s group table, or any map of names to
+    /// [`ParallelGroup`](crate::ParallelGroup)s.
+    pub fn group_table(self, table: impl Serialize) -> Result<Self, Error> {
+        self.metadata("parallel_group_info", table)
+    }
+
     /// The bytes that the host recorder may hold in a cycle. The default is 256 MiB.
     pub fn memory_cap(mut self, bytes: usize) -> Self {
         self.memory_cap = bytes;

@@ -55,3 +55,18 @@ fn the_vendors_table_serves_where_the_kernel_table_is_an_excerpt() {
         assert_eq!(json!(report(&folder))["steps"][0]["source"], source);
     }
 }
+
+#[test]
+fn the_nested_spans_of_a_batch_are_all_matched() {
+    let folder = tempfile::tempdir().unwrap();
+    for (rank, duration) in [(0, 50), (1, 10)] {
+        let span = |op, ts| {
+            let args = json!({ "kind": "communication", "op": op, "group": "g", "seq": 0, "peer": 1 - rank });
+            json!({ "ph": "X", "name": "communication", "ts": ts, "dur": duration - 2 * ts, "args": args })
+        };
+        let trace = json!([span("send", 0), span("recv", 1)]).to_string();
+        fs::write(folder.path().join(format!("rank{rank}.json")), trace).unwrap();
+    }
+    let report = json!(report(folder));
+    assert_eq!(micros(&report["ranks"][1], "waited caused_wait"), [0, 80]);
+}

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use ms_profiler_io::trace::Event;
 
 use super::{Span, Track};
-use crate::model::{Call, Interval, Names, Run, Timeline, Union};
+use crate::model::{Call, Interval, Names, Role, Run, Timeline, Union};
 use crate::read::naming;
 use crate::{Nanos, Rank};
 
@@ -49,8 +49,11 @@ impl Host {
     pub(super) fn finish(mut self, mut spans: Vec<Span>, timeline: &mut Timeline) {
         for calls in self.calls.values_mut() {
             // A collective may be built from sends and receives, which are not calls of their own.
+            // Those of a batch nest too, and each has its peer.
             calls.sort_by_key(|call| (call.time.start, Reverse(call.time.end)));
-            calls.dedup_by(|inner, outer| inner.time.end <= outer.time.end);
+            calls.dedup_by(|inner, outer| {
+                outer.role == Role::Collective && inner.time.end <= outer.time.end
+            });
         }
         spans.sort_by_key(|span| (span.track, span.time.start, Reverse(span.time.end)));
         let mut computing = Vec::new();
