@@ -68,6 +68,36 @@ impl LocalCluster {
         Ok(outcomes.into_iter().map(|(result, _)| result).collect())
     }
 
+    /// Like [`LocalCluster::run`], for work with an error type of its own, and with every rank's
+    /// outcome: one rank's failure makes the others fail too, and any of them may hold the cause.
+    /// The outer error means that the job did not start.
+    ///
+    /// ```
+    /// use ms_comm::{Config, LocalCluster};
+    ///
+    /// let texts = ["7", "seven"];
+    /// let outcomes = LocalCluster::new(2)
+    ///     .run_each(&Config::new(), |comm| texts[comm.rank().index()].parse::<u8>())?;
+    /// assert!(matches!(outcomes[..], [Ok(7), Err(_)]));
+    /// # Ok::<(), ms_comm::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `work` does.
+    pub fn run_each<T: Send, E: Send>(
+        &self,
+        config: &Config,
+        work: impl Fn(&Communicator) -> Result<T, E> + Sync,
+    ) -> Result<Vec<Result<T, E>>> {
+        // A rank that fails closes its connections at once, so that nobody waits for it.
+        let outcomes = self.run_jobs(config, |job| {
+            let comm = Communicator::start(job)?;
+            Ok(work(&comm).map(|result| (result, comm)))
+        })?;
+        Ok(outcomes.into_iter().map(|outcome| outcome.map(|(result, _)| result)).collect())
+    }
+
     pub(crate) fn run_jobs<T: Send>(
         &self,
         config: &Config,
