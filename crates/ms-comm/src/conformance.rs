@@ -98,6 +98,11 @@ impl<'a, T: Element> Case<'a, T> {
         group.all_reduce(&mut buffer, op)?;
         self.expect(&format!("all_reduce ({op:?})"), buffer, (0..count).map(total))?;
 
+        let (input, mut output) = (self.stage(own(count))?, self.blank(count)?);
+        group.all_reduce_into(&input, &mut output, op)?;
+        self.expect(&format!("all_reduce_into ({op:?})"), output, (0..count).map(total))?;
+        self.expect("the input of all_reduce_into", input, own(count))?;
+
         let (root, mut buffer) = (size - 1, self.stage(own(count))?);
         group.reduce(&mut buffer, op, root as u32)?;
         let kept = |place| if me == root { total(place) } else { term(op, me, place) };

@@ -2,6 +2,7 @@
 
 mod culprit;
 mod probe;
+mod train;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -61,6 +62,7 @@ pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     culprit::killed_rank(&kit)?;
     probe::under_mpirun(&kit)?;
     probe::across_hosts(&kit)?;
+    train::same_weights_after_a_cut(workspace, &kit)?;
     if options.launchers {
         return probe::under_python_launchers(&kit);
     }

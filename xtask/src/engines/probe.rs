@@ -36,7 +36,9 @@ pub(super) fn under_python_launchers(kit: &Kit) -> Result<()> {
 
     let mut msrun = launcher("msrun")?;
     msrun.args(["--worker_num=3", "--local_worker_num=3", "--join=True", "--log_dir=msrun"]);
-    process::stdout_of(msrun.arg(&program).args(PROBE))?;
+    // msrun starts nothing but Python.
+    fs::write(kit.scratch.join("exec.py"), "import os, sys; os.execv(sys.argv[1], sys.argv[1:])")?;
+    process::stdout_of(msrun.arg("exec.py").arg(&program).args(PROBE))?;
     expect_healthy(&fs::read_to_string(kit.scratch.join("msrun/worker_0.log"))?, "msrun", "gloo")
 }
 

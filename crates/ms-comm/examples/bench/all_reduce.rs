@@ -1,4 +1,4 @@
-//! A 16 MiB all-reduce on bare gloo, on ms-comm, and on ms-comm with fail-over armed. The three
+//! A 16 MiB all-reduce on bare gloo, on ms-comm, and on ms-comm with fail-over armed. They
 //! take turns in the same processes, so that noise falls on them alike.
 #![allow(unsafe_code)]
 
@@ -12,7 +12,7 @@ use crate::Result;
 
 const ELEMENTS: usize = 4 << 20;
 const WARM_UP: usize = 6;
-const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+const SIDES: usize = 5;
 
 pub(crate) fn run(library: &str, folder: &str, runs: usize) -> Result<()> {
     let launch = Launch::detect()?;
@@ -34,8 +34,12 @@ pub(crate) fn run(library: &str, folder: &str, runs: usize) -> Result<()> {
         Config::new().nic(Nic::Backup, "127.0.0.2").failover(Failover::new()),
     )?;
 
-    let (mut data, mut times) = (vec![0.0_f32; ELEMENTS], [const { Vec::new() }; 3]);
-    for side in ORDERS.into_iter().cycle().take(runs + WARM_UP).flatten() {
+    let (mut data, mut times) = (vec![0.0_f32; ELEMENTS], [const { Vec::new() }; SIDES]);
+    let mut input = data.clone();
+    // A stride that changes with the turn gives every side every predecessor.
+    let order = |turn: usize| (0..SIDES).map(move |place| (turn + place * (1 + turn % 4)) % SIDES);
+    for side in (0..runs + WARM_UP).flat_map(order) {
+        input.fill(1.0);
         data.fill(1.0);
         plain.world().barrier()?;
         let start = Instant::now();
@@ -43,7 +47,9 @@ pub(crate) fn run(library: &str, folder: &str, runs: usize) -> Result<()> {
             // SAFETY: the count is the vector's.
             0 => unsafe { bare(data.as_mut_ptr(), data.len()) },
             1 => plain.world().all_reduce(&mut data, ReduceOp::Sum)?,
-            _ => armed.world().all_reduce(&mut data, ReduceOp::Sum)?,
+            2 => armed.world().all_reduce(&mut data, ReduceOp::Sum)?,
+            3 => plain.world().all_reduce_into(&input, &mut data, ReduceOp::Sum)?,
+            _ => armed.world().all_reduce_into(&input, &mut data, ReduceOp::Sum)?,
         }
         // The slowest rank's time, which is when the job can go on.
         let mut seconds = [start.elapsed().as_secs_f64()];
@@ -52,11 +58,16 @@ pub(crate) fn run(library: &str, folder: &str, runs: usize) -> Result<()> {
         assert!(data.iter().step_by(997).all(|sum| *sum == size as f32), "a wrong sum");
     }
     if rank.get() == 0 {
-        let [bare, plain, armed] = times.map(|times| times[WARM_UP..].to_vec());
+        let [bare, plain, armed, plain_into, armed_into] =
+            times.map(|times| times[WARM_UP..].to_vec());
         let status = std::fs::read_to_string("/proc/self/status")?;
         let peak = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
         let peak_mb = peak.ok_or("no VmHWM")?.parse::<f64>()? * 1024.0 / 1e6;
-        println!("{}", json!({"bare": bare, "plain": plain, "armed": armed, "peak_mb": [peak_mb]}));
+        println!(
+            "{}",
+            json!({"bare": bare, "plain": plain, "armed": armed, 
+"plain_into": plain_into, "armed_into": armed_into, "peak_mb": [peak_mb]})
+        );
     }
     armed.release()?;
     Ok(plain.release()?)

@@ -37,7 +37,7 @@ fn is_right(group: &Group, seed: u64) -> Result<bool> {
     let (mut own, mut all): (Vec<u64>, _) =
         (part(me, 0).collect(), vec![0; (count * size) as usize]);
     let (next, previous) = ((me + 1) % size, (me + size - 1) % size);
-    Ok(match seed % 9 {
+    Ok(match seed % 10 {
         0 => {
             group.all_reduce(&mut own, ReduceOp::Sum)?;
             own.into_iter().eq(total(0))
@@ -78,6 +78,11 @@ fn is_right(group: &Group, seed: u64) -> Result<bool> {
                 group.send(&own, next as u32)?;
             }
             own.into_iter().eq(part(root, 0))
+        }
+        8 => {
+            let sum = &mut all[..own.len()];
+            group.all_reduce_into(&own, sum, ReduceOp::Sum)?;
+            sum.iter().copied().eq(total(0))
         }
         _ => {
             let pending =

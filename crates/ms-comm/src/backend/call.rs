@@ -9,7 +9,7 @@ use crate::{Buffer, DataType, Element, GroupRank, ReduceOp, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Collective<'a> {
-    /// In place.
+    /// In place, or from an input as long as the output.
     AllReduce(ReduceOp),
     /// In place on the root. The others' buffers stay as they are.
     Reduce(ReduceOp, GroupRank),

@@ -20,7 +20,7 @@ pub(crate) fn collective(
 ) -> Result<()> {
     let overwrites_input = match call.collective {
         Collective::Reduce(_, root) => root == roster.own,
-        other => matches!(other, Collective::AllReduce(_)),
+        other => matches!(other, Collective::AllReduce(_)) && call.input.is_none(),
     };
     let mut is_repeat = false;
     let move_data = |channel: &dyn Channel, timeout| {

@@ -9,6 +9,16 @@ impl Group {
         self.call(Call::in_place(Collective::AllReduce(op), buffer))
     }
 
+    /// Like [`Group::all_reduce`], into another buffer. Under fail-over it is the faster of the two,
+    /// because the input survives a cut without being copied first.
+    pub fn all_reduce_into<I, O>(&self, input: &I, output: &mut O, op: ReduceOp) -> Result<()>
+    where
+        I: Buffer + ?Sized,
+        O: Buffer<Element = I::Element> + ?Sized,
+    {
+        self.call_with(input.as_input(), Call::in_place(Collective::AllReduce(op), output))
+    }
+
     /// Replaces the root's `buffer` with the reduction of all, and leaves the others' as they are.
     pub fn reduce<B>(&self, buffer: &mut B, op: ReduceOp, root: impl Into<GroupRank>) -> Result<()>
     where
@@ -135,6 +145,9 @@ impl Group {
         }
         let ((input, output), size) = (call.counts(), self.members().len());
         match call.collective {
+            AllReduce(_) if input != output => Err(Error::invalid(format!(
+                "the input has {input} elements, but the output {output}"
+            ))),
             AllReduce(_) | Barrier => Ok(()),
             Reduce(_, root) | Broadcast(root) => self.check_member(root),
             AllGather => check_parts("output", output, &vec![input; size], size),

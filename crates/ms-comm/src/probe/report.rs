@@ -68,7 +68,7 @@ pub enum Code {
     BadAllReduce,
     /// A rank never came, or could not reach rank 0.
     MissingRank,
-    /// The ranks disagree on their settings, or a NIC or library is absent.
+    /// The ranks disagree on their settings, or a NIC is absent.
     BadSetup,
     /// The command line or the environment cannot be used.
     BadInput,

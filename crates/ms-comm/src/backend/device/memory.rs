@@ -54,21 +54,19 @@ unsafe impl DeviceMemory for Allocation {
     }
 
     fn upload(&mut self, bytes: &[u8]) -> Result<()> {
-        // SAFETY: `takes` compares the sizes.
-        if self.takes(bytes)? {
-            unsafe { self.runtime.upload(self.address, bytes) }
-        } else {
-            Ok(())
+        if !self.takes(bytes)? {
+            return Ok(());
         }
+        // SAFETY: `takes` has compared the sizes.
+        unsafe { self.runtime.upload(self.address, bytes) }
     }
 
     fn download(&self, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: `takes` compares the sizes.
-        if self.takes(bytes)? {
-            unsafe { self.runtime.download(self.address, bytes) }
-        } else {
-            Ok(())
+        if !self.takes(bytes)? {
+            return Ok(());
         }
+        // SAFETY: `takes` has compared the sizes.
+        unsafe { self.runtime.download(self.address, bytes) }
     }
 }
 

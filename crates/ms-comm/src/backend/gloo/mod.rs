@@ -39,10 +39,13 @@ impl Backend for Gloo {
         }
         .listen(setup.rank(), setup.members().len(), setup.timeout())?;
         setup.peers().try_for_each(|peer| setup.send(peer, &context.address_for(peer)?))?;
-        for peer in setup.peers() {
+        // All addresses first, so that a member that gave up is heard of before any connect blocks.
+        let addresses =
+            setup.peers().map(|peer| setup.receive(peer)).collect::<Result<Vec<_>>>()?;
+        for (peer, theirs) in setup.peers().zip(addresses) {
             let rank = setup.members()[peer.index()];
             context
-                .connect(peer, &setup.receive(peer)?, setup.timeout())
+                .connect(peer, &theirs, setup.timeout())
                 .map_err(|error| error.during(format!("connecting {address} to rank {rank}")))?;
         }
         Ok(Arc::new(Mesh { context, rank: setup.rank() }))
@@ -67,6 +70,9 @@ impl Channel for Mesh {
             Collective::Barrier => context.barrier(limit),
             // gloo refuses empty buffers.
             _ if output.is_empty() => context.barrier(limit),
+            Collective::AllReduce(op) if !input.is_empty() => {
+                context.all_reduce_into(input, output, (data_type, op), limit)
+            }
             Collective::AllReduce(op) => context.reduce(output, (data_type, op), None, limit),
             Collective::Reduce(op, root) if root == self.rank => {
                 context.reduce(output, (data_type, op), Some(root), limit)

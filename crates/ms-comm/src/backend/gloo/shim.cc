@@ -16,6 +16,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <thread>
 
 namespace tcp = gloo::transport::tcp;
 using Milliseconds = std::chrono::milliseconds;
@@ -49,6 +50,11 @@ class Pair : public tcp::Pair {
 
   // gloo's thread throws when a write fails or a message is too long, and nothing else catches it.
   void handleEvents(int events) override {
+    // gloo would spin until the lock is free. If its thread has just displaced the holder from
+    // their core, that lasts a whole time slice.
+    if (!std::unique_lock<std::mutex>(m_, std::try_to_lock)) {
+      std::this_thread::sleep_for(std::chrono::microseconds(1));
+    }
     try {
       tcp::Pair::handleEvents(events);
     } catch (const std::exception& error) {
@@ -102,14 +108,10 @@ struct Context : gloo::Context {
 using Handle = std::shared_ptr<Context>;
 
 // Reductions go by element, and gloo takes the size of one from a template argument.
-template <typename Options>
-void setElements(Options& options, void* data, size_t bytes, size_t elementSize) {
-  switch (elementSize) {
-    case 1: return options.setOutput(static_cast<uint8_t*>(data), bytes);
-    case 2: return options.setOutput(static_cast<uint16_t*>(data), bytes / 2);
-    case 4: return options.setOutput(static_cast<uint32_t*>(data), bytes / 4);
-    default: return options.setOutput(static_cast<uint64_t*>(data), bytes / 8);
-  }
+template <typename Element, typename Options>
+void setBuffers(Options& options, void* input, void* output, size_t bytes) {
+  if (input) options.setInput(static_cast<Element*>(input), bytes / sizeof(Element));
+  options.setOutput(static_cast<Element*>(output), bytes / sizeof(Element));
 }
 
 constexpr uint8_t kTransferSlot = 0x70;
@@ -152,8 +154,13 @@ bool guarded(MsFailure* failure, Work work) {
 }
 
 template <typename Options>
-void setReduction(Options& options, void* data, size_t bytes, MsReducer reducer, int64_t ms) {
-  setElements(options, data, bytes, reducer.elementSize);
+void setReduction(Options& options, void* input, void* data, size_t bytes, MsReducer reducer, int64_t ms) {
+  switch (reducer.elementSize) {
+    case 1: setBuffers<uint8_t>(options, input, data, bytes); break;
+    case 2: setBuffers<uint16_t>(options, input, data, bytes); break;
+    case 4: setBuffers<uint32_t>(options, input, data, bytes); break;
+    default: setBuffers<uint64_t>(options, input, data, bytes);
+  }
   options.setTimeout(Milliseconds(ms));
   options.setReduceFunction([reducer](void* total, const void* a, const void* b, size_t count) {
     const size_t bytes = count * reducer.elementSize;
@@ -206,11 +213,12 @@ bool ms_gloo_abort(Handle* handle, MsFailure* failure) {
   });
 }
 
-bool ms_gloo_all_reduce(Handle* handle, void* data, size_t bytes, MsReducer reducer, int64_t ms,
-                        MsFailure* failure) {
+// With no input it works in place.
+bool ms_gloo_all_reduce(Handle* handle, void* input, void* data, size_t bytes, MsReducer reducer,
+                        int64_t ms, MsFailure* failure) {
   return guarded(failure, [&] {
     gloo::AllreduceOptions options(*handle);
-    setReduction(options, data, bytes, reducer, ms);
+    setReduction(options, input, data, bytes, reducer, ms);
     gloo::allreduce(options);
   });
 }
@@ -219,7 +227,7 @@ bool ms_gloo_reduce(Handle* handle, void* data, size_t bytes, MsReducer reducer,
                     MsFailure* failure) {
   return guarded(failure, [&] {
     gloo::ReduceOptions options(*handle);
-    setReduction(options, data, bytes, reducer, ms);
+    setReduction(options, nullptr, data, bytes, reducer, ms);
     options.setRoot(root);
     gloo::reduce(options);
   });

@@ -23,6 +23,12 @@ struct Reducer {
     element_size: usize,
 }
 
+impl Reducer {
+    fn new(reduction: &Reduction) -> Self {
+        Self { fold, reduction: ptr::from_ref(reduction).cast(), element_size: reduction.0.size() }
+    }
+}
+
 #[repr(C)]
 struct RawTransfer {
     data: *const u8,
@@ -43,7 +49,7 @@ unsafe extern "C" {
     fn ms_gloo_address(h: Handle, peer: c_int, bytes: *mut u8, size: &mut usize, f: &mut Failure) -> bool;
     fn ms_gloo_connect(h: Handle, peer: c_int, bytes: *const u8, size: usize, f: &mut Failure) -> bool;
     fn ms_gloo_abort(h: Handle, f: &mut Failure) -> bool;
-    fn ms_gloo_all_reduce(h: Handle, data: *mut u8, bytes: usize, r: Reducer, ms: i64, f: &mut Failure) -> bool;
+    fn ms_gloo_all_reduce(h: Handle, input: *const u8, data: *mut u8, bytes: usize, r: Reducer, ms: i64, f: &mut Failure) -> bool;
     fn ms_gloo_reduce(h: Handle, data: *mut u8, bytes: usize, r: Reducer, root: c_int, ms: i64, f: &mut Failure) -> bool;
     fn ms_gloo_broadcast(h: Handle, data: *mut u8, bytes: usize, root: c_int, ms: i64, f: &mut Failure) -> bool;
     fn ms_gloo_all_gather(h: Handle, input: *const u8, bytes: usize, output: *mut u8, ms: i64, f: &mut Failure) -> bool;
@@ -126,15 +132,30 @@ impl Context {
         limit: Duration,
     ) -> Result<()> {
         let root = root.map(|root| self.index(root)).transpose()?;
-        let element_size = reduction.0.size();
-        let reducer = Reducer { fold, reduction: (&raw const reduction).cast(), element_size };
+        let reducer = Reducer::new(&reduction);
         let (bytes, data) = (data.len(), data.as_mut_ptr());
         // SAFETY: the length is the slice's, and `reduction` outlives the call.
         call(limit, |ms, f| unsafe {
             match root {
                 Some(root) => ms_gloo_reduce(self.handle, data, bytes, reducer, root, ms, f),
-                None => ms_gloo_all_reduce(self.handle, data, bytes, reducer, ms, f),
+                None => ms_gloo_all_reduce(self.handle, ptr::null(), data, bytes, reducer, ms, f),
             }
+        })
+    }
+
+    pub(super) fn all_reduce_into(
+        &self,
+        input: &[u8],
+        output: &mut [u8],
+        reduction: Reduction,
+        limit: Duration,
+    ) -> Result<()> {
+        fits(input.len() == output.len())?;
+        let (reducer, bytes, output) =
+            (Reducer::new(&reduction), output.len(), output.as_mut_ptr());
+        // SAFETY: both slices have that length, gloo only reads the input, and `reduction` outlives the call.
+        call(limit, |ms, f| unsafe {
+            ms_gloo_all_reduce(self.handle, input.as_ptr(), output, bytes, reducer, ms, f)
         })
     }
 

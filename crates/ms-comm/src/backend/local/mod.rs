@@ -35,6 +35,7 @@ impl Channel for Port {
         let (input, output) = call.host_buffers()?;
         let (me, size) = (self.rank, self.size());
         let parts: Vec<Arc<[u8]>> = match collective {
+            Collective::AllReduce(_) if !input.is_empty() => vec![input.into(); size],
             Collective::AllReduce(_) | Collective::Reduce(..) => vec![Arc::from(&*output); size],
             Collective::Broadcast(root) if root.index() == me => vec![Arc::from(&*output); size],
             Collective::Broadcast(_) | Collective::Barrier => vec![Arc::default(); size],

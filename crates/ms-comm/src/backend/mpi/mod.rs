@@ -59,7 +59,7 @@ impl Channel for Comm {
         let (collective, data_type, limit) = (call.collective, call.data_type, call.timeout);
         let (input, output) = call.host_buffers()?;
         let in_place = matches!(collective, AllReduce(_) | Reduce(..) | Collective::Broadcast(_));
-        let input = if in_place { &*output } else { input };
+        let input = if in_place && input.is_empty() { &*output } else { input };
         let reduces = matches!(collective, AllReduce(_) | Reduce(..) | ReduceScatter(_));
         // MPI has no 16-bit floats.
         let widened = |input: Vec<f32>, length: usize| {

@@ -131,6 +131,10 @@ impl Comm {
         let (unit, size) = (data_type.size(), self.size);
         let (inputs, outputs) = (count(input.len() / unit)?, count(output_size / unit)?);
         let (mut input, mut output) = (input.to_vec(), vec![0; output_size]);
+        // An empty vector points to address 1, which is how Open MPI spells MPI_IN_PLACE.
+        for buffer in [&mut input, &mut output].into_iter().filter(|buffer| buffer.is_empty()) {
+            buffer.reserve(unit);
+        }
         let (fits, layout) = match collective {
             Collective::AllGather => (output.len() == input.len() * size, vec![]),
             Collective::ReduceScatter(_) => (input.len() == output.len() * size, vec![]),
