@@ -10,6 +10,7 @@ mod launchers;
 mod program;
 mod rank_tables;
 mod store;
+mod stored_dump;
 mod support;
 mod switching;
 mod vendors;
