@@ -34,7 +34,10 @@ pub(super) fn killed_rank(kit: &Kit) -> Result<()> {
         let mut check = Command::new(kit.programs.join("ms-ordercheck"));
         let report: Value =
             serde_json::from_slice(&check.arg(&dumps).arg("--format=json").output()?.stdout)?;
-        ensure!(report["culprits"] == json!([victim]), "rank {victim} was killed, but: {report:#}");
+        ensure!(
+            report["culprit_ranks"] == json!([victim]),
+            "rank {victim} was killed, but: {report:#}"
+        );
         println!(
             "Rank {victim} was killed: the others failed after {waited:.0?}, and ms-ordercheck names it."
         );
