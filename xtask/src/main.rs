@@ -6,8 +6,10 @@ mod ci;
 mod corpus;
 mod engines;
 mod failover;
+mod fuzz;
 mod process;
 mod ranks;
+mod release;
 mod venv;
 mod workspace;
 
@@ -15,6 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::release::{dist, package, publish, semver, toolchain};
 use crate::workspace::Workspace;
 
 /// Checks and benchmarks for the ms-tools workspace.
@@ -31,6 +34,20 @@ enum Task {
     Failover(failover::Options),
     /// Time the programs beside their peers; fails on a missed target or a wrong answer
     Bench(bench::Options),
+    /// Run the parsers under libFuzzer, with a cap on memory
+    Fuzz(fuzz::Options),
+    /// Compile every crate on the oldest Rust that it names
+    Msrv(toolchain::Options),
+    /// Build for aarch64, and test the processor-specific crates under qemu
+    Aarch64(toolchain::Options),
+    /// Compare the public APIs with a revision
+    Semver(semver::Options),
+    /// Package each crate, then build and test it from its archive
+    Package,
+    /// Build an archive of the programs, and a wheel of each
+    Dist(dist::Options),
+    /// Publish in dependency order; a dry run unless --execute is given
+    Publish(publish::Options),
 }
 
 fn main() -> ExitCode {
@@ -50,5 +67,12 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Engines(options) => engines::run(&workspace, &options),
         Task::Failover(options) => failover::run(&workspace, &options),
         Task::Bench(options) => bench::run(&workspace, &options),
+        Task::Fuzz(options) => fuzz::run(&workspace, &options),
+        Task::Msrv(options) => toolchain::msrv(&workspace, &options),
+        Task::Aarch64(options) => toolchain::aarch64(&workspace, &options),
+        Task::Semver(options) => semver::run(&workspace, &options),
+        Task::Package => package::run(&workspace),
+        Task::Dist(options) => dist::run(&workspace, &options),
+        Task::Publish(options) => publish::run(&workspace, &options),
     }
 }

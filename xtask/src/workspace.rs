@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use crate::process;
 
+const METADATA: [&str; 6] =
+    ["description", "license", "readme", "keywords", "categories", "rust_version"];
+
 pub(crate) struct Workspace {
     pub(crate) root: PathBuf,
     /// Cargo's target folder, wherever `CARGO_TARGET_DIR` or the configuration puts it.
@@ -15,8 +18,12 @@ pub(crate) struct Workspace {
     pub(crate) members: Vec<Member>,
 }
 
+#[derive(Default)]
 pub(crate) struct Member {
     pub(crate) name: String,
+    pub(crate) version: String,
+    /// The fields that a published crate should have and this one lacks.
+    pub(crate) missing_metadata: Vec<&'static str>,
     pub(crate) published: bool,
     pub(crate) features: Vec<String>,
     /// Package names, of normal, build and development dependencies alike.
@@ -65,6 +72,13 @@ impl Member {
         let dependencies = package["dependencies"].as_array()?;
         Some(Self {
             name: name_of(package)?,
+            version: package["version"].as_str()?.to_owned(),
+            missing_metadata: METADATA
+                .into_iter()
+                .filter(|&field| {
+                    package[field].is_null() || package[field] == Value::Array(Vec::new())
+                })
+                .collect(),
             // `publish = false` appears as an empty list of registries.
             published: !package["publish"].as_array().is_some_and(Vec::is_empty),
             features: package["features"].as_object()?.keys().cloned().collect(),

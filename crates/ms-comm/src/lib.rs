@@ -42,4 +42,6 @@ pub use self::nic::Nic;
 pub use self::options::{DeviceStream, ExpansionMode, GroupOptions, HcclConfig};
 pub use self::rank::{GroupRank, Rank};
 pub use self::rank_table::{RankTable, TableDevice};
+#[cfg(fuzzing)]
+pub use self::store::fuzzing::serve_for_fuzzing;
 pub use self::switch::SwitchOutcome;

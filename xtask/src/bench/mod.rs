@@ -1,7 +1,12 @@
 //! `cargo xtask bench`: times the programs and their peers side by side in one run.
 
+mod comm;
+mod envcheck;
 mod harness;
 mod ordercheck;
+mod profiler;
+mod report;
+mod tensor;
 
 use std::path::{self, PathBuf};
 
@@ -14,7 +19,14 @@ use crate::workspace::Workspace;
 /// Measures one area into the report. A wrong answer is an error; a missed target is a row.
 type Benchmark = fn(&Bench, &mut Report) -> Result<()>;
 
-const AREAS: &[(&str, Benchmark)] = &[("ordercheck", ordercheck::run)];
+const AREAS: &[(&str, Benchmark)] = &[
+    ("ordercheck", ordercheck::run),
+    ("profiler", profiler::run),
+    ("report", report::run),
+    ("envcheck", envcheck::run),
+    ("tensor", tensor::run),
+    ("comm", comm::run),
+];
 
 #[derive(clap::Args)]
 #[command(after_help = "Peers are installed with pip on first use, under $MS_TOOLS_PEERS \

@@ -36,7 +36,7 @@ mod tests {
 
     fn member(name: &str, published: bool, dependencies: &[&str]) -> Member {
         let dependencies = dependencies.iter().map(|&name| name.to_owned()).collect();
-        Member { name: name.to_owned(), published, features: Vec::new(), dependencies }
+        Member { name: name.to_owned(), published, dependencies, ..Member::default() }
     }
 
     #[test]

@@ -1,6 +1,11 @@
 //! `cargo xtask corpus`: scores the programs on cases that are kept outside the project.
 
+mod comm;
+mod envcheck;
 mod ordercheck;
+mod profiler;
+mod report;
+mod tensor;
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +17,14 @@ use crate::workspace::Workspace;
 /// Scores one area on the corpus at the given absolute path, and fails on any wrong answer.
 type Scorer = fn(&Workspace, &Path) -> Result<()>;
 
-const AREAS: &[(&str, Scorer)] = &[("ordercheck", ordercheck::score)];
+const AREAS: &[(&str, Scorer)] = &[
+    ("ordercheck", ordercheck::score),
+    ("profiler", profiler::score),
+    ("report", report::score),
+    ("envcheck", envcheck::score),
+    ("tensor", tensor::score),
+    ("comm", comm::score),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

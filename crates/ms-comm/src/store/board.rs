@@ -41,7 +41,11 @@ impl Board {
 
     /// `rank` must be inside the world.
     pub(super) fn serve(&self, rank: Rank, request: &Request) -> Reply {
-        let patience = deadline_in(LONGEST_WAIT);
+        self.serve_within(rank, request, LONGEST_WAIT)
+    }
+
+    pub(super) fn serve_within(&self, rank: Rank, request: &Request, limit: Duration) -> Reply {
+        let patience = deadline_in(limit);
         let mut state = lock(&self.state);
         loop {
             let wake_at = match self.try_serve(&mut state, rank, request) {

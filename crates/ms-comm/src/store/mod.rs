@@ -2,6 +2,8 @@
 
 mod board;
 mod client;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod meeting;
 mod members;
 mod server;
