@@ -32,9 +32,14 @@ def draw_case(rng: random.Random) -> tuple[str, dict[str, Any], list[int]]:
     scaling = {
         "scale": size,
         "mode": rng.choice(["fan_in", "fan_out", "fan_avg"]),
-        "distribution": rng.choice(["uniform", "truncated_normal", "untruncated_normal"]),
+        "distribution": rng.choice(
+            ["uniform", "truncated_normal", "untruncated_normal"]
+        ),
     }
-    bounds = {"a": mean - size * rng.uniform(0, 4), "b": mean + size * rng.uniform(0, 4)}
+    bounds = {
+        "a": mean - size * rng.uniform(0, 4),
+        "b": mean + size * rng.uniform(0, 4),
+    }
     arguments: dict[str, dict[str, Any]] = {
         "One": {},
         "Constant": {"value": rng.choice([rng.randrange(100), size])},
@@ -52,19 +57,29 @@ def draw_case(rng: random.Random) -> tuple[str, dict[str, Any], list[int]]:
         "Orthogonal": {"gain": size},
     }
     name = rng.choice(list(arguments))
-    extra = {"Identity": 0, "Sparse": 0, "Dirac": rng.randint(1, 3)}.get(name, rng.randint(0, 2))
-    shape = [rng.randint(1, 300), rng.randint(1, 300), *(rng.randint(1, 3) for _ in range(extra))]
+    extra = {"Identity": 0, "Sparse": 0, "Dirac": rng.randint(1, 3)}.get(
+        name, rng.randint(0, 2)
+    )
+    shape = [
+        rng.randint(1, 300),
+        rng.randint(1, 300),
+        *(rng.randint(1, 3) for _ in range(extra)),
+    ]
     if name == "Dirac":
         shape[0] *= 2
     return name, arguments[name], shape
 
 
 def run(*words: object) -> None:
-    subprocess.run([sys.argv[1], *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [sys.argv[1], *map(str, words)], check=True, stdout=subprocess.DEVNULL
+    )
 
 
 def load(path: Path, verify: bool) -> dict[str, Any]:
-    loaded: dict[str, Any] = ms.load_checkpoint(str(path), crc_check=verify, format=path.suffix[1:])
+    loaded: dict[str, Any] = ms.load_checkpoint(
+        str(path), crc_check=verify, format=path.suffix[1:]
+    )
     return loaded
 
 
@@ -78,12 +93,22 @@ def init_matches(rng: random.Random, folder: Path, number: int) -> bool:
     name, arguments, shape = draw_case(rng)
     seed, dtype = rng.getrandbits(32), rng.choice(rng.choice([FLOATS, DTYPES]))
     path = folder / f"{number}.{rng.choice(['ckpt', 'safetensors'])}"
-    words = [name, "--shape", ",".join(map(str, shape)), "--dtype", dtype, "--seed", str(seed)]
+    words = [
+        name,
+        "--shape",
+        ",".join(map(str, shape)),
+        "--dtype",
+        dtype,
+        "--seed",
+        str(seed),
+    ]
     words += [f"--arg={key}={value}" for key, value in arguments.items()]
     run("init", *words, "--out", path)
     ms.set_seed(seed)
     ms_dtype = ms.bool_ if dtype == "bool" else getattr(ms, dtype)
-    theirs = inits.initializer(getattr(inits, name)(**arguments), shape, ms_dtype).init_data()
+    theirs = inits.initializer(
+        getattr(inits, name)(**arguments), shape, ms_dtype
+    ).init_data()
     # MindSpore cannot compute the checksum of bfloat16 in a safetensors file.
     ours = load(path, verify=dtype != "bfloat16" or path.suffix == ".ckpt")["weight"]
     same = content(ours) == content(theirs)
@@ -97,13 +122,19 @@ def conversions_match(folder: Path) -> bool:
     """Scalars, texts and awkward names, from MindSpore's ckpt to safetensors and back."""
     values = {"format": ms.Tensor([1.5]), "q": ms.Tensor([[1, -2]], ms.qint4x2)}
     extras = {"epoch": 3, "lr": 0.5, "done": True, "note": "é字", "blank": ""}
-    first, middle, last = (folder / name for name in ("a.ckpt", "b.safetensors", "c.ckpt"))
+    first, middle, last = (
+        folder / name for name in ("a.ckpt", "b.safetensors", "c.ckpt")
+    )
     records = [{"name": name, "data": data} for name, data in values.items()]
     ms.save_checkpoint(records, str(first), append_dict=extras, crc_check=True)
     run("convert", first, middle)
     run("convert", middle, last)
-    a, b, c = ({k: content(v) for k, v in load(p, True).items()} for p in (first, middle, last))
-    same = a == c and b == {name: held for name, held in a.items() if not isinstance(held, str)}
+    a, b, c = (
+        {k: content(v) for k, v in load(p, True).items()} for p in (first, middle, last)
+    )
+    same = a == c and b == {
+        name: held for name, held in a.items() if not isinstance(held, str)
+    }
     if not same:
         print("differs after conversion:", a, b, c)
     return same

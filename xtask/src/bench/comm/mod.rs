@@ -90,10 +90,8 @@ fn all_reduce(bench: &Bench, program: &Path, report: &mut Report) -> Result<()> 
         Target::AtMost(3.0),
         "%",
     );
-    report.note(&format!(
-        "In place, arming fail-over costs {:.1}%, because the input is copied first.",
-        extra_percent(&armed, &plain)
-    ));
+    let in_place = extra_percent(&armed, &plain);
+    report.target("arming fail-over, in place", in_place, Target::AtMost(10.0), "%");
     let [plain_into, armed_into] =
         [samples(&output, "plain_into")?, samples(&output, "armed_into")?];
     for (name, times) in [("ms-comm", &plain_into), ("ms-comm, fail-over armed", &armed_into)] {

@@ -64,7 +64,9 @@ def repeat(
 
 def main() -> None:
     framework, runs, result = sys.argv[1:]
-    rank, seconds = {"torch": time_torch, "mindspore": time_mindspore}[framework](int(runs))
+    rank, seconds = {"torch": time_torch, "mindspore": time_mindspore}[framework](
+        int(runs)
+    )
     if rank == 0:
         Path(result).write_text(json.dumps({"peer": seconds}))
 
