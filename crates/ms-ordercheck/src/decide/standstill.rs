@@ -190,7 +190,13 @@ impl Standstill<'_, '_> {
             }
         }
         if !completed.is_empty() {
-            return self.after_completion(waiters, completed);
+            // A member that died halfway has served some partners only, and leaves no dump.
+            let died_in_it =
+                index.job.basis != Basis::Log && (1..=waiters.len()).contains(&unread.len());
+            return match self.after_completion(waiters, completed) {
+                Cause::LeftBehind(_) if died_in_it => Cause::Unread(unread),
+                cause => cause,
+            };
         }
         let size_is_known = index.job.basis != Basis::Log
             || group.view.members.is_some()

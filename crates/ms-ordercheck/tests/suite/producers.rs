@@ -94,6 +94,24 @@ fn a_rank_that_did_not_finish_what_its_partners_completed_is_the_root() {
 }
 
 #[test]
+fn a_rank_that_died_halfway_through_a_collective_is_blamed_and_not_those_it_left_in_it() {
+    let job = dump::write_job(nccl_job(|rank, recorder| {
+        recorder.record(WORLD, ALL_REDUCE, 16, "Float", State::Completed);
+        if rank == 3 {
+            recorder.record(WORLD, ALL_REDUCE, 16, "Float", State::Completed);
+        }
+        recorder.record(WORLD, ALL_REDUCE, 16, "Float", State::Started);
+    }));
+    fs::remove_file(job.path().join("trace_2.json")).unwrap();
+    let answer = Answer::for_path(job.path());
+    assert_eq!(
+        (answer.verdict, answer.culprits.as_slice()),
+        (Verdict::Hang, &[2][..]),
+        "{answer:#?}"
+    );
+}
+
+#[test]
 fn torch_npu_entries_need_no_operation_name() {
     assert_dialect_is_understood(|dump| {
         remove(dump, &["nccl_version"]);
