@@ -6,6 +6,7 @@ mod ci;
 mod corpus;
 mod engines;
 mod failover;
+mod folder;
 mod fuzz;
 mod process;
 mod ranks;

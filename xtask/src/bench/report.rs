@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::harness::Target::{AtLeast, AtMost};
 use super::harness::{Bench, Report, Timing, measure, megabytes_under, stderr_on_terminal};
+use crate::folder::make_empty;
 use crate::process;
 
 const PROGRAM: &str = "ms-profiler-report";
@@ -50,10 +51,7 @@ impl Suite<'_> {
         let mut speedup = None;
         if let Some(peer) = self.bench.peers.get("profilers")? {
             let output = self.bench.scratch.join("msprof-analyze");
-            if output.exists() {
-                fs::remove_dir_all(&output)?;
-            }
-            fs::create_dir(&output)?;
+            make_empty(&output)?;
             let mut command = Command::new(peer.python.with_file_name("msprof-analyze"));
             command
                 .args(["cluster", "-m", "all", "--force", "-d"])

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
+use crate::folder::make_empty;
 use crate::workspace::Workspace;
 use crate::{process, venv};
 
@@ -40,10 +41,7 @@ pub(super) fn score(workspace: &Workspace, corpus: &Path) -> Result<()> {
 
 pub(super) fn fresh_folder(workspace: &Workspace, name: &str) -> Result<PathBuf> {
     let folder = workspace.target.join("corpus").join(name);
-    if folder.exists() {
-        fs::remove_dir_all(&folder)?;
-    }
-    fs::create_dir_all(&folder)?;
+    make_empty(&folder)?;
     Ok(folder)
 }
 

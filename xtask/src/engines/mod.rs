@@ -4,13 +4,13 @@ mod culprit;
 mod probe;
 mod train;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use crate::folder::make_empty;
 use crate::process;
 use crate::ranks::{Ranks, require};
 use crate::workspace::Workspace;
@@ -39,10 +39,7 @@ pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
     ])?;
     let kit =
         Kit { programs: workspace.target.join("debug"), scratch: workspace.target.join("engines") };
-    if kit.scratch.exists() {
-        fs::remove_dir_all(&kit.scratch)?;
-    }
-    fs::create_dir_all(&kit.scratch)?;
+    make_empty(&kit.scratch)?;
 
     let (double, source) =
         (kit.scratch.join("libvendor.so"), "crates/ms-comm/tests/doubles/vendor.c");

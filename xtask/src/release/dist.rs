@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::main_jobs;
 use super::package::{Unpacked, cargo_outside};
+use crate::folder::make_empty;
 use crate::workspace::{Member, Workspace};
 use crate::{process, venv};
 
@@ -27,9 +28,7 @@ pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
         .filter(|member| member.features.iter().any(|feature| feature == "cli"))
         .collect();
     let out = workspace.target.join("dist");
-    if out.exists() {
-        fs::remove_dir_all(&out)?;
-    }
+    make_empty(&out)?;
     let name = format!("ms-tools-{}-{}", std::env::consts::ARCH, std::env::consts::OS);
     let staged = TempDir::new()?;
     let folder = staged.path().join(&name);

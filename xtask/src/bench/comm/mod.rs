@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::harness::{Bench, Report, Target, Timing, measure};
+use crate::folder::make_empty;
 use crate::process;
 use crate::ranks::{Ranks, free_port, release_example};
 
@@ -66,10 +67,7 @@ fn all_reduce(bench: &Bench, program: &Path, report: &mut Report) -> Result<()> 
             .arg(source)
             .arg("-lgloo"),
     )?;
-    if store.exists() {
-        fs::remove_dir_all(&store)?;
-    }
-    fs::create_dir(&store)?;
+    make_empty(&store)?;
     let ranks = Ranks::on_loopback(2, |_| {
         let mut command = Command::new(program);
         command.arg("all-reduce").args([&library, &store]).arg(RUNS.to_string());

@@ -18,6 +18,7 @@ pub(super) use self::peers::Peers;
 pub(super) use self::report::{Report, Target};
 pub(super) use self::terminal::stderr_on_terminal;
 pub(super) use self::timing::Timing;
+use crate::folder::make_empty;
 use crate::workspace::Workspace;
 
 /// The surroundings of one area's benchmark.
@@ -59,10 +60,7 @@ impl<'a> Bench<'a> {
         if !folder.exists() {
             // Renamed into place, so that an interrupted generator leaves nothing that looks whole.
             let partial = self.scratch.join(format!("{name}.partial"));
-            if partial.exists() {
-                fs::remove_dir_all(&partial)?;
-            }
-            fs::create_dir(&partial)?;
+            make_empty(&partial)?;
             fill(&partial).with_context(|| format!("cannot generate {name}"))?;
             fs::rename(&partial, &folder)?;
         }
