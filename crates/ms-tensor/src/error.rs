@@ -8,11 +8,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong: a [kind](Self::kind) for programs, and a message that names the cause.
 #[derive(Debug, thiserror::Error)]
-#[error("{}{message}", .path.as_ref().map(|path| format!("{}: ", path.display())).unwrap_or_default())]
+#[error("{}{message}", self.place())]
 pub struct Error {
     kind: ErrorKind,
     message: String,
     path: Option<PathBuf>,
+    /// What the system refused to do with the file.
+    refused: Option<&'static str>,
 }
 
 /// The class of an [`Error`].
@@ -41,13 +43,29 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: String) -> Self {
-        Self { kind, message, path: None }
+        Self { kind, message, path: None, refused: None }
     }
 
     /// Names the file, unless an inner step has named another.
     pub(crate) fn in_file(mut self, path: &Path) -> Self {
         self.path.get_or_insert_with(|| path.to_owned());
         self
+    }
+
+    /// Like [`in_file`](Self::in_file), and says what was tried if the system refused it.
+    pub(crate) fn in_attempt(mut self, verb: &'static str, path: &Path) -> Self {
+        if self.path.is_none() && matches!(self.kind, ErrorKind::Io(_)) {
+            self.refused = Some(verb);
+        }
+        self.in_file(path)
+    }
+
+    fn place(&self) -> String {
+        match (&self.path, self.refused) {
+            (None, _) => String::new(),
+            (Some(path), None) => format!("{}: ", path.display()),
+            (Some(path), Some(verb)) => format!("cannot {verb} {}: ", path.display()),
+        }
     }
 
     /// The class of the error.

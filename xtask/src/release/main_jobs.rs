@@ -23,10 +23,10 @@ pub(super) fn run(workspace: &Workspace, programs: &Path, origin: &str) -> Resul
         ("ms-profiler-report profiles", "/findings/0/ranks", json!([1])),
         (
             "ms-tensor init he_normal --shape 4,4 --seed 1 --out w.safetensors",
-            "/status",
+            "/verdict",
             json!("written"),
         ),
-        ("ms-tensor inspect w.safetensors", "/status", json!("verified")),
+        ("ms-tensor inspect w.safetensors", "/verdict", json!("verified")),
     ];
     for (line, field, wanted) in jobs {
         let mut words = line.split(' ');

@@ -1,9 +1,6 @@
 //! What a file holds, apart from the data.
 
 use std::collections::HashSet;
-use std::fmt;
-use std::ops::Range;
-use std::path::Path;
 
 use crate::error::{ensure, error};
 use crate::shape::element_count;
@@ -13,34 +10,6 @@ use crate::{DType, Result};
 pub(super) const MAX_ITEMS: usize = 1 << 20;
 /// The most bytes of names, shapes and texts in a file. It is the limit of safetensors itself.
 pub(super) const MAX_HEADER: u64 = 100_000_000;
-
-/// A file format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Format {
-    /// MindSpore's protobuf records.
-    Ckpt,
-    /// safetensors, with MindSpore's metadata.
-    Safetensors,
-}
-
-impl Format {
-    /// The format that a file of this name is written in.
-    pub fn of_name(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("ckpt") => Ok(Self::Ckpt),
-            Some("safetensors") => Ok(Self::Safetensors),
-            _ => Err(error!(Argument, "the name must end in .ckpt or .safetensors").in_file(path)),
-        }
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Ckpt { "ckpt" } else { "safetensors" })
-    }
-}
 
 /// A tensor's name, type and shape.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,17 +98,4 @@ impl Contents {
         ensure!(self.names.insert(name.to_owned()), Argument, "the name {name:?} occurs twice");
         Ok(())
     }
-}
-
-/// A file's contents, with where each tensor's data lies.
-#[derive(Debug, Default)]
-pub(crate) struct Index {
-    pub(super) contents: Contents,
-    pub(super) pieces: Vec<Vec<Range<u64>>>,
-    pub(super) checksum: Option<u32>,
-}
-
-/// A fault that a caller could have avoided is damage when a file has it.
-pub(super) fn as_damage(error: crate::Error) -> crate::Error {
-    if error.kind() == crate::ErrorKind::Unsupported { error } else { error!(Damaged, "{error}") }
 }

@@ -14,16 +14,20 @@
 //! # Ok::<(), ms_tensor::Error>(())
 //! ```
 
+mod atomic;
 mod checksum;
 mod ckpt;
 mod contents;
+mod format;
+mod index;
 mod options;
 mod reader;
 mod safetensors;
 mod sink;
 mod writer;
 
-pub use self::contents::{Contents, Entry, Format};
+pub use self::contents::{Contents, Entry};
+pub use self::format::Format;
 pub use self::options::Options;
 pub use self::reader::{Integrity, Reader, load};
 pub use self::writer::{convert, save, write};

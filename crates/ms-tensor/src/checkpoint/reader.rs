@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::checksum::{self, DataChecksum};
-use super::contents::Index;
+use super::index::Index;
 use super::options::Progress;
 use super::{Contents, Format, Options, ckpt, safetensors};
 use crate::error::{ensure, error};
@@ -43,7 +43,7 @@ impl Reader {
     /// recognised by content.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::index(path).map_err(|error| error.in_file(path))
+        Self::index(path).map_err(|error| error.in_attempt("open", path))
     }
 
     fn index(path: &Path) -> Result<Self> {
@@ -52,20 +52,9 @@ impl Reader {
         let mut file = File::open(path)?;
         let length = file.metadata()?.len();
         let mut start = Vec::new();
-        (&mut file).take(9).read_to_end(&mut start)?;
+        (&mut file).take(Format::START_BYTES).read_to_end(&mut start)?;
         file.rewind()?;
-        let format = match start[..] {
-            [] => return Err(error!(Damaged, "the file is empty")),
-            [_, _, _, _, 0, 0, 0, 0, b'{'] => Format::Safetensors,
-            [.., b'{'] if Format::of_name(path).ok() != Some(Format::Ckpt) => Format::Safetensors,
-            _ if ckpt::can_start_with(&start) => Format::Ckpt,
-            _ => {
-                return Err(error!(
-                    Unsupported,
-                    "neither a MindSpore ckpt nor a safetensors file; an encrypted one must be decrypted first"
-                ));
-            }
-        };
+        let format = Format::of_start(&start, path)?;
         let index = match format {
             Format::Ckpt => ckpt::index(&mut file, length)?,
             Format::Safetensors => safetensors::index(&mut file, length)?,
@@ -163,7 +152,7 @@ impl Reader {
         range: Range<u64>,
         take: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let failed = |error| Error::from(error).in_file(&self.path);
+        let failed = |error| Error::from(error).in_attempt("read", &self.path);
         self.file.seek(SeekFrom::Start(range.start)).map_err(failed)?;
         self.buffer.resize(BUFFER, 0);
         for start in range.clone().step_by(BUFFER) {

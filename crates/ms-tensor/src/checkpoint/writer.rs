@@ -1,14 +1,13 @@
-//! Writing a file of either format, beside its target and then in its place.
+//! Writing a file of either format.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::Path;
 
+use super::atomic::atomically;
 use super::options::Progress;
 use super::sink::{Feed, Source};
 use super::{Contents, Entry, Format, Integrity, Options, Reader, ckpt, safetensors};
-use crate::error::ensure;
 use crate::{Result, Tensor};
 
 /// Writes tensors to `path`, in the format that its extension names.
@@ -71,28 +70,5 @@ fn replace<'a>(
         Format::Ckpt => ckpt::write(out, contents, options, feed),
         Format::Safetensors => safetensors::write(out, contents, options, feed),
     });
-    written.map_err(|error| error.in_file(path))
-}
-
-fn atomically(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
-    let old = fs::metadata(path).ok();
-    ensure!(
-        old.as_ref().is_none_or(|old| old.is_file()),
-        Argument,
-        "exists and is not a regular file"
-    );
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let partial = (tempfile::Builder::new().prefix("ms-tensor-").suffix(".partial"))
-        .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))?;
-    if let Some(old) = old {
-        partial.as_file().set_permissions(old.permissions())?;
-    }
-    let mut out = BufWriter::with_capacity(1 << 16, partial.as_file());
-    write(&mut out)?;
-    out.flush()?;
-    drop(out);
-    partial.as_file().sync_all()?;
-    partial.persist(path).map_err(|failure| failure.error)?;
-    tracing::debug!(?path, "written");
-    Ok(())
+    written.map_err(|error| error.in_attempt("write", path))
 }

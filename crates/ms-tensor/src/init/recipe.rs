@@ -1,11 +1,12 @@
 //! An initialiser, checked and worked out for one shape.
 
+use rayon::prelude::*;
+
 use super::{Fan, Initializer, Nonlinearity, Spread, orthogonal, sparse};
 use crate::error::ensure;
 use crate::shape::strides;
 use crate::shard::Runs;
 use crate::{Distribution, Element, Generator, Result, Scalar, Shard};
-use rayon::prelude::*;
 
 /// The deviation of a standard normal that is cut off at ±2.
 const TWO_SIGMA_DEVIATION: f64 = 0.879_625_661_034_239_8;

@@ -19,6 +19,16 @@ impl Groups {
         Self { axis, size }
     }
 
+    /// The axis that the runs follow.
+    pub fn axis(self) -> usize {
+        self.axis
+    }
+
+    /// The number of values in a run.
+    pub fn size(self) -> usize {
+        self.size
+    }
+
     fn scale_shape(self, shape: &[usize]) -> Result<Vec<usize>> {
         let Self { axis, size } = self;
         ensure!(size > 0, Argument, "a group needs at least one value");
@@ -124,6 +134,16 @@ impl<L: Layout> Quantized<L> {
     /// The scales, as `f32`.
     pub fn scales(&self) -> &Tensor {
         &self.scales
+    }
+
+    /// Which values share a scale.
+    pub fn groups(&self) -> Groups {
+        self.groups
+    }
+
+    /// The zero point of each scale, in the scales' order. Symmetric quantisation has none.
+    pub fn zero_points(&self) -> Option<&[i8]> {
+        self.zero_points.as_deref()
     }
 }
 

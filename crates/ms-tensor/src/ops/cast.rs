@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use crate::dtype::with_type;
+use crate::error::ensure;
 use crate::{DType, Element, Result, Scalar, Tensor, memory};
 
 const TASK: usize = 1 << 15;
@@ -16,6 +17,7 @@ impl Tensor {
             return Ok(self.clone());
         }
         self.ensure_numeric("a cast")?;
+        ensure!(dtype != DType::QInt4x2, Type, "a cast cannot make {dtype}; pack instead");
         // Going through `Scalar` needs code for each type, and not for each pair.
         let read: Box<Source<'_>> = with_type!(self.dtype(), T => {
             let values = self.as_slice::<T>()?;
@@ -23,14 +25,7 @@ impl Tensor {
                 out.iter_mut().zip(&values[first..]).for_each(|(out, &value)| *out = value.into());
             })
         });
-        let cast =
-            with_type!(dtype, T => Self::from_vec(collect::<T>(self.len(), &read)?, self.shape()))?;
-        crate::error::ensure!(
-            cast.dtype() == dtype,
-            Type,
-            "a cast cannot make {dtype}; pack instead"
-        );
-        Ok(cast)
+        with_type!(dtype, T => Self::from_vec(collect::<T>(self.len(), &read)?, self.shape()))
     }
 }
 

@@ -45,29 +45,43 @@ fn each_verdict_has_its_status() -> Result<()> {
         "init -3 --shape 2,3 --dtype qint4x2 --name a\x1b[2J --no-checksum --out a.ckpt",
         0,
     );
-    assert_eq!(answer(folder, "inspect a.ckpt --require-checksum", 3)["status"], "unverifiable");
+    assert_eq!(answer(folder, "inspect a.ckpt --require-checksum", 3)["verdict"], "unverifiable");
     assert!(!run(folder, "inspect a.ckpt").stdout.contains(&0x1b));
     assert_eq!(
-        answer(folder, "convert a.ckpt b.safetensors", 0)["input"]["status"],
+        answer(folder, "convert a.ckpt b.safetensors", 0)["input"]["verdict"],
         "unverifiable"
     );
     let report = answer(folder, "inspect b.safetensors", 0);
     assert_eq!(
-        [&report["status"], &report["tensors"][0]["dtype"]],
+        [&report["verdict"], &report["tensors"][0]["dtype"]],
         [&json!("verified"), &json!("qint4x2")]
     );
 
     let mut bytes = fs::read(folder.join("b.safetensors"))?;
     *bytes.last_mut().unwrap() ^= 1;
     fs::write(folder.join("b.safetensors"), bytes)?;
-    assert_eq!(answer(folder, "convert b.safetensors c.ckpt", 1)["status"], "damaged");
+    assert_eq!(answer(folder, "convert b.safetensors c.ckpt", 1)["verdict"], "damaged");
     assert!(!folder.join("c.ckpt").exists());
     for line in [
         "inspect absent",
         "init normal --shape x",
         "init normal --shape 2 --arg scale=1 --out c.ckpt",
     ] {
-        assert_eq!(answer(folder, line, 2)["status"], "error");
+        assert_eq!(answer(folder, line, 2)["verdict"], "bad_input");
     }
+    Ok(())
+}
+
+#[test]
+fn answers_go_to_stdout_and_errors_name_what_was_refused() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let folder = folder.path();
+    fs::write(folder.join("empty.ckpt"), "")?;
+    assert!(run(folder, "inspect empty.ckpt").stdout.starts_with(b"damaged: empty.ckpt: "));
+    assert!(run(folder, "inspect absent").stderr.starts_with(b"error: cannot open absent: "));
+    let unwritable = run(folder, "init ones --shape 2 --out absent/w.ckpt");
+    assert!(unwritable.stderr.starts_with(b"error: cannot write absent/w.ckpt: "));
+    let json = run(folder, "inspect absent --format json").stdout;
+    assert!(json.starts_with(b"{\n  \"schema_version\": 1,\n  \"verdict\": \"bad_input\""));
     Ok(())
 }

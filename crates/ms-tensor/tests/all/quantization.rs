@@ -73,6 +73,10 @@ fn gptq_zero_points_are_stored_less_one() -> Result<()> {
         Packed::<GptqZeros>::from_stored(words(0x2222_2222, 1)?, LogicalShape::new([1, 8]))?;
     let quantized =
         Quantized::new(values, &Tensor::from_vec(vec![0.5_f32; 8], [1, 8])?, Groups::new(0, 8))?;
-    assert_eq!(floats(&quantized.with_zero_points(&zeros)?.dequantize()?), [(5.0 - 3.0) * 0.5; 64]);
+    assert_eq!(quantized.zero_points(), None);
+    let quantized = quantized.with_zero_points(&zeros)?;
+    assert_eq!((quantized.groups().axis(), quantized.groups().size()), (0, 8));
+    assert_eq!(quantized.zero_points(), Some(&[3 - 8; 8][..]));
+    assert_eq!(floats(&quantized.dequantize()?), [(5.0 - 3.0) * 0.5; 64]);
     Ok(())
 }

@@ -42,7 +42,7 @@ Examples:
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
-    /// How to print the result
+    /// How to print the answer
     #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
     pub(crate) format: Format,
     /// Log to standard error; repeat for more
@@ -142,6 +142,20 @@ pub(crate) struct Init {
     /// Seed the shard as MindSpore does, to reproduce an old run [default N: the rank's index]
     #[arg(long, value_name = "N", help_heading = "Shards")]
     pub(crate) slice_index: Option<Option<u64>>,
+}
+
+/// Whether arguments that did not parse wanted JSON.
+pub(crate) fn ask_for_json() -> bool {
+    let words: Vec<_> = std::env::args_os().collect();
+    words.iter().any(|word| word == "--format=json")
+        || words.windows(2).any(|pair| pair == ["--format", "json"])
+}
+
+/// The parser's complaint in one line, without its usage text.
+pub(crate) fn cause_of(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    cause.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Items between commas.

@@ -34,7 +34,7 @@ fn init(arguments: &Init, options: &Options) -> Result<Outcome> {
     let mut lazy = lazy.shard(shard.clone())?;
     if let Some(given) = arguments.slice_index {
         let Some(index) = given.or(rank_index) else {
-            return Ok(Outcome::bad_usage(
+            return Ok(Outcome::bad_input(
                 "--slice-index needs a number, or --device-matrix to find one",
             ));
         };

@@ -1,38 +1,64 @@
-//! A command's result, as text and as JSON.
+//! A command's answer.
 
 use std::path::Path;
 
 use indicatif::HumanBytes;
 use ms_tensor::checkpoint::{Contents, Format, Integrity, Reader};
 use ms_tensor::{Error, ErrorKind, Shard};
+use serde::Serialize;
 use serde_json::{Value, json};
 
+const SCHEMA_VERSION: u32 = 1;
+const FAULT: u8 = 1;
 pub(crate) const BAD_USAGE: u8 = 2;
+const INCONCLUSIVE: u8 = 3;
 /// More lines than these would push the answer off the screen.
 const LISTED: usize = 20;
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verdict {
+    Written,
+    Verified,
+    Unverifiable,
+    Damaged,
+    BadInput,
+}
+
+impl From<Integrity> for Verdict {
+    fn from(integrity: Integrity) -> Self {
+        if integrity == Integrity::Verified { Self::Verified } else { Self::Unverifiable }
+    }
+}
+
+#[derive(Serialize)]
 pub(crate) struct Outcome {
-    pub(crate) exit: u8,
-    pub(crate) status: &'static str,
+    schema_version: u32,
+    pub(crate) verdict: Verdict,
     pub(crate) summary: String,
-    /// Lines of text under the summary.
-    pub(crate) details: Vec<String>,
+    #[serde(flatten)]
     fields: Value,
+    #[serde(skip)]
+    pub(crate) exit: u8,
+    /// Lines of text under the summary.
+    #[serde(skip)]
+    pub(crate) details: Vec<String>,
 }
 
 impl Outcome {
-    fn new(exit: u8, status: &'static str, summary: String) -> Self {
-        Self { exit, status, summary, details: Vec::new(), fields: json!({}) }
+    fn new(exit: u8, verdict: Verdict, summary: String) -> Self {
+        let (fields, details) = (json!({}), Vec::new());
+        Self { schema_version: SCHEMA_VERSION, verdict, summary, fields, exit, details }
     }
 
-    pub(crate) fn bad_usage(cause: &str) -> Self {
-        Self::new(BAD_USAGE, "error", cause.to_owned())
+    pub(crate) fn bad_input(cause: &str) -> Self {
+        Self::new(BAD_USAGE, Verdict::BadInput, cause.to_owned())
     }
 
     pub(crate) fn failed(error: &Error) -> Self {
-        let mut outcome = Self::bad_usage(&error.to_string());
+        let mut outcome = Self::bad_input(&error.to_string());
         if error.kind() == ErrorKind::Damaged {
-            (outcome.exit, outcome.status) = (1, "damaged");
+            (outcome.exit, outcome.verdict) = (FAULT, Verdict::Damaged);
             outcome.details.push("Restore the file from another copy, or save it again.".into());
         }
         outcome.fields["file"] = json!(error.path().map(Path::to_string_lossy));
@@ -40,7 +66,7 @@ impl Outcome {
     }
 
     pub(crate) fn written(path: &Path, reader: &Reader) -> Self {
-        Self::about_file("written", path, reader)
+        Self::about_file(Verdict::Written, path, reader)
     }
 
     pub(crate) fn inspected(
@@ -50,7 +76,7 @@ impl Outcome {
         all: bool,
         require_checksum: bool,
     ) -> Self {
-        let mut outcome = Self::about_file(word_for(integrity), path, reader);
+        let mut outcome = Self::about_file(integrity.into(), path, reader);
         outcome.summary += match (integrity, reader.format()) {
             (Integrity::Verified, _) => " Its checksum matches.",
             (_, Format::Ckpt) => {
@@ -58,7 +84,8 @@ impl Outcome {
             }
             _ => " It has no checksum, so changed data would not show.",
         };
-        outcome.exit = if require_checksum && integrity != Integrity::Verified { 3 } else { 0 };
+        outcome.exit =
+            if require_checksum && integrity != Integrity::Verified { INCONCLUSIVE } else { 0 };
         outcome.details = listing(reader.contents(), if all { usize::MAX } else { LISTED });
         outcome
     }
@@ -69,7 +96,7 @@ impl Outcome {
             _ => format!(" {} is unverifiable: it has no checksum.", input.display()),
         };
         self.fields["input"] =
-            json!({"file": input.to_string_lossy(), "status": word_for(integrity)});
+            json!({"file": input.to_string_lossy(), "verdict": Verdict::from(integrity)});
         self
     }
 
@@ -82,7 +109,7 @@ impl Outcome {
         self
     }
 
-    fn about_file(status: &'static str, path: &Path, reader: &Reader) -> Self {
+    fn about_file(verdict: Verdict, path: &Path, reader: &Reader) -> Self {
         let contents = reader.contents();
         let mut held = match contents.tensors() {
             [only] => format!("{:?}, {} {:?}", only.name(), only.dtype(), only.shape()),
@@ -103,20 +130,8 @@ impl Outcome {
             "tensors": tensors.collect::<Value>(),
             "texts": contents.texts().collect::<Value>(),
         });
-        Self { fields, ..Self::new(0, status, format!("{} holds {held}.", path.display())) }
+        Self { fields, ..Self::new(0, verdict, format!("{} holds {held}.", path.display())) }
     }
-
-    pub(crate) fn to_json(&self) -> Value {
-        let mut object = self.fields.clone();
-        object["schema_version"] = 1.into();
-        object["status"] = self.status.into();
-        object["summary"] = self.summary.as_str().into();
-        object
-    }
-}
-
-fn word_for(integrity: Integrity) -> &'static str {
-    if integrity == Integrity::Verified { "verified" } else { "unverifiable" }
 }
 
 fn listing(contents: &Contents, limit: usize) -> Vec<String> {

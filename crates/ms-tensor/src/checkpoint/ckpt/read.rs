@@ -4,7 +4,8 @@ use std::io::{Read, Seek};
 
 use super::record::{Cursor, Record};
 use super::{RECORD, TEXT_TYPE, TRAILER_BYTES, TRAILER_TAG, type_name};
-use crate::checkpoint::contents::{Index, MAX_ITEMS, as_damage};
+use crate::checkpoint::contents::MAX_ITEMS;
+use crate::checkpoint::index::{Index, as_damage};
 use crate::error::{ensure, error};
 use crate::{DType, Result};
 

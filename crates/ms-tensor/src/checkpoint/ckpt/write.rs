@@ -8,7 +8,7 @@ use super::{DATA, EXTENT, NAME, RECORD, TENSOR, TEXT_TYPE, TRAILER_TAG, TYPE_NAM
 use crate::Result;
 use crate::checkpoint::sink::Feed;
 use crate::checkpoint::{Contents, Options};
-use crate::error::ensure;
+use crate::error::{ensure, error};
 
 pub(crate) fn write(
     out: &mut dyn Write,
@@ -19,7 +19,7 @@ pub(crate) fn write(
     let blank = contents.tensors().is_empty() && contents.texts().len() == 0 && !options.checksum;
     ensure!(!blank, Unsupported, "a ckpt without entries or a checksum would be an empty file");
     if let Some(entry) = contents.tensors().iter().find(|entry| entry.shape == [0]) {
-        return Err(crate::error::error!(
+        return Err(error!(
             Unsupported,
             "MindSpore would read {:?}, of shape [0], as a scalar; write .safetensors instead",
             entry.name

@@ -7,7 +7,8 @@ use std::io::{BufReader, Read};
 use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
 
 use super::{CHECKSUM_KEY, FRAMEWORK_KEY, INT4_MARK, METADATA, MINDSPORE, type_name};
-use crate::checkpoint::contents::{Index, MAX_HEADER, MAX_ITEMS, as_damage};
+use crate::checkpoint::contents::{MAX_HEADER, MAX_ITEMS};
+use crate::checkpoint::index::{Index, as_damage};
 use crate::error::{ensure, error};
 use crate::{DType, Result};
 

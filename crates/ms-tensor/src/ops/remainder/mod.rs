@@ -1,17 +1,18 @@
 //! The floored remainder.
 
-use std::borrow::Cow;
-use std::ops::{Rem, RemAssign};
+mod floored;
+mod operators;
 
-use half::{bf16, f16};
+use std::borrow::Cow;
+
 use rayon::prelude::*;
 
-use super::promote::{common_shape, common_type, number_beside};
+use self::floored::Floored;
+use super::promote::{common_shape, common_type};
 use crate::dtype::with_type;
-use crate::element::Cast;
 use crate::error::ensure;
 use crate::shape::{padded, strides};
-use crate::{DType, Element, Result, Scalar, Tensor};
+use crate::{DType, Result, Tensor};
 
 const TASK: usize = 1 << 14;
 
@@ -102,97 +103,4 @@ fn axes_of(shape: &[usize], operands: [&[usize]; 2]) -> Vec<(usize, [usize; 2])>
         .filter(|&axis| shape[axis] > 1)
         .map(|axis| (shape[axis], steps(axis)))
         .collect()
-}
-
-trait Floored: Element {
-    fn floored(self, divisor: Self) -> Self;
-}
-
-impl Floored for bool {
-    fn floored(self, _: Self) -> Self {
-        false
-    }
-}
-
-macro_rules! floored {
-    ($($type:ty),+: |$x:ident, $y:ident| $body:expr) => {$(
-        impl Floored for $type {
-            fn floored(self, $y: Self) -> Self {
-                let $x = self;
-                $body
-            }
-        }
-    )+};
-}
-
-floored!(u8, u16, u32, u64: |x, y| x % y);
-floored!(i8, i16, i32, i64: |x, y| match x.wrapping_rem(y) {
-    rest if rest != 0 && (rest < 0) != (y < 0) => rest + y,
-    rest => rest,
-});
-floored!(f16, bf16, f32, f64: |x, y| Self::cast(floored_float(x, y).into()));
-
-fn floored_float<T: Into<f64>>(x: T, y: T) -> f64 {
-    let (x, y): (f64, f64) = (x.into(), y.into());
-    let rest = x % y;
-    if rest.is_nan() {
-        // The sign of a NaN that the hardware makes differs between machines.
-        f64::NAN
-    } else if rest == 0.0 {
-        0.0_f64.copysign(y)
-    } else if (rest < 0.0) != (y < 0.0) {
-        rest + y
-    } else {
-        rest
-    }
-}
-
-impl Rem for &Tensor {
-    type Output = Result<Tensor>;
-
-    fn rem(self, divisor: Self) -> Result<Tensor> {
-        self.remainder(divisor)
-    }
-}
-
-impl<N: Into<Scalar>> Rem<N> for &Tensor {
-    type Output = Result<Tensor>;
-
-    fn rem(self, divisor: N) -> Result<Tensor> {
-        self.remainder(&number_beside(divisor.into(), self.dtype())?)
-    }
-}
-
-macro_rules! reflected {
-    ($($number:ty),+) => {$(
-        impl Rem<&Tensor> for $number {
-            type Output = Result<Tensor>;
-
-            fn rem(self, divisor: &Tensor) -> Result<Tensor> {
-                number_beside(self.into(), divisor.dtype())?.remainder(divisor)
-            }
-        }
-    )+};
-}
-
-// One type of each class, so that a literal on the left needs no suffix.
-reflected!(Scalar, i64, f64);
-
-/// # Panics
-///
-/// Where [`Tensor::remainder_`] returns an error, as `%=` has no way to.
-impl RemAssign<&Tensor> for Tensor {
-    fn rem_assign(&mut self, divisor: &Tensor) {
-        self.remainder_(divisor).unwrap_or_else(|error| panic!("{error}"));
-    }
-}
-
-/// # Panics
-///
-/// Where [`Tensor::remainder_`] returns an error, as `%=` has no way to.
-impl<N: Into<Scalar>> RemAssign<N> for Tensor {
-    fn rem_assign(&mut self, divisor: N) {
-        let divisor = number_beside(divisor.into(), self.dtype());
-        *self %= &divisor.unwrap_or_else(|error| panic!("{error}"));
-    }
 }

@@ -1,0 +1,34 @@
+//! Replacing a file so that the old one stays whole until the new one is on disk.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use crate::Result;
+use crate::error::ensure;
+
+pub(super) fn atomically(
+    path: &Path,
+    write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>,
+) -> Result<()> {
+    let old = fs::metadata(path).ok();
+    ensure!(
+        old.as_ref().is_none_or(|old| old.is_file()),
+        Argument,
+        "exists and is not a regular file"
+    );
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let partial = (tempfile::Builder::new().prefix("ms-tensor-").suffix(".partial"))
+        .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))?;
+    if let Some(old) = old {
+        partial.as_file().set_permissions(old.permissions())?;
+    }
+    let mut out = BufWriter::with_capacity(1 << 16, partial.as_file());
+    write(&mut out)?;
+    out.flush()?;
+    drop(out);
+    partial.as_file().sync_all()?;
+    partial.persist(path).map_err(|failure| failure.error)?;
+    tracing::debug!(?path, "written");
+    Ok(())
+}
