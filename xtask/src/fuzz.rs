@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
 
 use crate::process;
 use crate::workspace::Workspace;
@@ -26,7 +27,7 @@ const TARGETS: [(&str, &[&str]); 7] = [
     ("store", &[]),
 ];
 /// Coverage for libFuzzer, on stable Rust. The parsers are safe code, so there is no sanitizer.
-const RUSTFLAGS: &str = "--cfg fuzzing -Copt-level=1 -Cdebuginfo=line-tables-only -Cpasses=sancov-module \
+const RUSTFLAGS: &str = "--cfg fuzzing -Copt-level=2 -Cdebug-assertions -Cdebuginfo=line-tables-only -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=3 -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
 const LIMITS: [&str; 4] =
@@ -34,7 +35,7 @@ const LIMITS: [&str; 4] =
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The targets, which run side by side [default: all]
+    /// The targets [default: all]
     #[arg(value_parser = TARGETS.map(|target| target.0))]
     targets: Vec<String>,
     /// How long each runs
@@ -43,68 +44,65 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
-    let (folder, host) = (
-        workspace.target.join("fuzz"),
-        process::stdout_of(Command::new("rustc").args(["--print", "host-tuple"]))?,
-    );
-    // With a target named, the flags stay away from build scripts.
-    let mut build = workspace.cargo(&[
-        "build",
-        "--package",
-        "ms-tools-fuzz",
-        "--features",
-        "libfuzzer",
-        "--target",
-        host.trim(),
-    ]);
-    process::run(build.env("RUSTFLAGS", RUSTFLAGS))?;
-    let program = workspace.target.join(host.trim()).join("debug/fuzz");
-
-    let chosen = TARGETS.iter().filter(|(name, _)| {
+    let program = build(workspace)?;
+    let is_chosen = |name: &str| {
         options.targets.is_empty() || options.targets.iter().any(|chosen| chosen == name)
-    });
-    let running = chosen.map(|(name, seeds)| {
-        let own = workspace.root.join("tests/fuzz/seeds").join(name);
-        let seeds = seeds
-            .iter()
-            .map(|seeds| workspace.root.join("crates").join(seeds))
-            .chain(own.exists().then_some(own));
-        Ok((name, start(&program, &folder.join(name), name, seeds.collect(), options.seconds)?))
-    });
+    };
+    let chosen: Vec<_> = TARGETS.iter().filter(|(name, _)| is_chosen(name)).collect();
+    // Every run writes a file, which on a disk would take most of the time.
+    let scratch = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new())?;
     let mut failed = Vec::new();
-    for (name, mut child) in running.collect::<Result<Vec<_>>>()? {
-        let (succeeded, log) = (child.wait()?.success(), folder.join(name).join("log"));
-        let text = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
-        match text.lines().rfind(|line| line.starts_with("Done ")).filter(|_| succeeded) {
-            Some(done) => println!("{name}: no finding. {done}"),
-            None => failed.push(format!("{name} (see {})", log.display())),
+    // A core for each, so that its seconds are its own.
+    for batch in chosen.chunks(std::thread::available_parallelism()?.get()) {
+        let mut running = Vec::new();
+        for (name, fixtures) in batch {
+            let folder = workspace.target.join("fuzz").join(name);
+            let mut fuzzer = fuzzer(&program, &folder, name, options.seconds)?;
+            fuzzer.env("TMPDIR", scratch.path()).args(seeds(workspace, name, fixtures));
+            running.push((
+                name,
+                folder.join("log"),
+                fuzzer.spawn().context("cannot start the fuzzer")?,
+            ));
+        }
+        for (name, log, mut child) in running {
+            let succeeded = child.wait()?.success();
+            let text = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
+            match text.lines().rfind(|line| line.starts_with("Done ")).filter(|_| succeeded) {
+                Some(done) => println!("{name}: no finding. {done}"),
+                None => failed.push(format!("{name} (see {})", log.display())),
+            }
         }
     }
     ensure!(failed.is_empty(), "findings in {}", failed.join(", "));
     Ok(())
 }
 
-fn start(
-    program: &Path,
-    folder: &Path,
-    name: &str,
-    seeds: Vec<PathBuf>,
-    seconds: u32,
-) -> Result<Child> {
+fn build(workspace: &Workspace) -> Result<PathBuf> {
+    let host = process::stdout_of(Command::new("rustc").args(["--print", "host-tuple"]))?;
+    let mut build =
+        workspace.cargo(&["build", "--package", "ms-tools-fuzz", "--features", "libfuzzer"]);
+    // With a target named, the flags stay away from build scripts.
+    process::run(build.args(["--target", host.trim()]).env("RUSTFLAGS", RUSTFLAGS))?;
+    Ok(workspace.target.join(host.trim()).join("debug/fuzz"))
+}
+
+fn seeds(workspace: &Workspace, name: &str, fixtures: &[&str]) -> Vec<PathBuf> {
+    let own = workspace.root.join("tests/fuzz/seeds").join(name);
+    let fixtures = fixtures.iter().map(|folder| workspace.root.join("crates").join(folder));
+    fixtures.chain(own.exists().then_some(own)).collect()
+}
+
+/// Keeps its log, the inputs that it has learnt from and any finding in `folder`.
+fn fuzzer(program: &Path, folder: &Path, name: &str, seconds: u32) -> Result<Command> {
     fs::create_dir_all(folder.join("corpus"))?;
     let mut fuzzer = Command::new(program);
     fuzzer
         .current_dir(folder)
         .env("FUZZ_TARGET", name)
         .env("RAYON_NUM_THREADS", "1")
-        .stderr(File::create(folder.join("log"))?);
-    // Every run writes a file, which on a disk would take most of the time.
-    fuzzer.envs(Path::new("/dev/shm").is_dir().then_some(("TMPDIR", "/dev/shm")));
-    fuzzer
+        .stderr(File::create(folder.join("log"))?)
         .args(LIMITS)
-        .arg(format!("-max_total_time={seconds}"))
-        .arg("corpus")
-        .args(seeds)
-        .spawn()
-        .context("cannot start the fuzzer")
+        .args([&format!("-max_total_time={seconds}"), "corpus"]);
+    Ok(fuzzer)
 }

@@ -18,7 +18,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::release::{dist, package, publish, semver, toolchain};
+use crate::release::toolchain::Toolchain;
+use crate::release::{aarch64, dist, msrv, package, publish, semver};
 use crate::workspace::Workspace;
 
 /// Checks and benchmarks for the ms-tools workspace.
@@ -38,9 +39,9 @@ enum Task {
     /// Run the parsers under libFuzzer, with a cap on memory
     Fuzz(fuzz::Options),
     /// Compile every crate on the oldest Rust that it names
-    Msrv(toolchain::Options),
+    Msrv(Toolchain),
     /// Build for aarch64, and test the processor-specific crates under qemu
-    Aarch64(toolchain::Options),
+    Aarch64(Toolchain),
     /// Compare the public APIs with a revision
     Semver(semver::Options),
     /// Package each crate, then build and test it from its archive
@@ -69,8 +70,8 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Failover(options) => failover::run(&workspace, &options),
         Task::Bench(options) => bench::run(&workspace, &options),
         Task::Fuzz(options) => fuzz::run(&workspace, &options),
-        Task::Msrv(options) => toolchain::msrv(&workspace, &options),
-        Task::Aarch64(options) => toolchain::aarch64(&workspace, &options),
+        Task::Msrv(toolchain) => msrv::run(&workspace, &toolchain),
+        Task::Aarch64(toolchain) => aarch64::run(&workspace, &toolchain),
         Task::Semver(options) => semver::run(&workspace, &options),
         Task::Package => package::run(&workspace),
         Task::Dist(options) => dist::run(&workspace, &options),

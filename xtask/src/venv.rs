@@ -8,6 +8,12 @@ use anyhow::{Context, Result};
 
 use crate::process;
 
+/// Like [`ensure`], in a folder under `parent` that is named after the pins, so that a new pin gets
+/// a new environment.
+pub(crate) fn pinned(parent: &Path, pins: &[&str]) -> Result<PathBuf> {
+    ensure(&parent.join(pins.join("-").replace("==", "-")), pins)
+}
+
 /// Returns the interpreter of the environment at `folder`. An existing environment is used as it
 /// is; otherwise one is made with `packages`.
 pub(crate) fn ensure(folder: &Path, packages: &[&str]) -> Result<PathBuf> {

@@ -51,6 +51,11 @@ impl Workspace {
         self.members.iter().filter(|member| member.published)
     }
 
+    /// The published crates that have a program.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &Member> {
+        self.published().filter(|member| member.features.iter().any(|feature| feature == "cli"))
+    }
+
     /// A cargo command that runs in the workspace's root.
     pub(crate) fn cargo(&self, arguments: &[&str]) -> Command {
         let mut cargo = Command::new("cargo");

@@ -22,9 +22,8 @@ pub(super) fn check(workspace: &Workspace) -> Result<()> {
         return Ok(());
     }
 
-    // The versions are in the folder's name, so that a new pin gets a new environment.
-    let folder = workspace.target.join("python-linters").join(LINTERS.join("-").replace("==", "-"));
-    let python = venv::ensure(&folder, LINTERS)?;
+    let folder = workspace.target.join("python-linters");
+    let python = venv::pinned(&folder, LINTERS)?;
     let linter = |arguments: &[&str]| {
         let mut command = Command::new(&python);
         command.current_dir(&workspace.root).arg("-m").args(arguments);

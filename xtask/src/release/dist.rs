@@ -7,88 +7,92 @@ use std::process::Command;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::main_jobs;
-use super::package::{Unpacked, cargo_outside};
-use crate::folder::make_empty;
+use super::installs;
+use super::toolchain::Toolchain;
 use crate::workspace::{Member, Workspace};
 use crate::{process, venv};
 
-const MATURIN: &str = "maturin>=1.9,<2";
+/// Zig links against an old glibc, and for either processor.
+const BUILDERS: [&str; 2] = ["maturin==1.16.0", "ziglang==0.15.2"];
+/// glibc 2.17, since clusters keep old systems for long.
+const OLDEST_LINUX: &str = "manylinux2014";
+const TEXTS: [&str; 3] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE"];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
+    /// The processor to build for
+    #[arg(long, value_parser = ["x86_64", "aarch64"], default_value = std::env::consts::ARCH)]
+    arch: String,
     /// Also install each program from its wheel, its packaged crate and the last commit's git URL, and run it
     #[arg(long)]
     verify: bool,
+    #[command(flatten)]
+    toolchain: Toolchain,
 }
 
 pub(crate) fn run(workspace: &Workspace, options: &Options) -> Result<()> {
-    let programs: Vec<&Member> = workspace
-        .published()
-        .filter(|member| member.features.iter().any(|feature| feature == "cli"))
-        .collect();
+    let programs: Vec<&Member> = workspace.programs().collect();
     let out = workspace.target.join("dist");
-    make_empty(&out)?;
-    let name = format!("ms-tools-{}-{}", std::env::consts::ARCH, std::env::consts::OS);
-    let staged = TempDir::new()?;
-    let folder = staged.path().join(&name);
-    fs::create_dir_all(&folder).and_then(|()| fs::create_dir_all(&out))?;
-    for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
-        fs::copy(workspace.root.join(file), folder.join(file))?;
+    remove_earlier_files(&out, &options.arch)?;
+    let name = format!("ms-tools-{}-linux", options.arch);
+    let staging = TempDir::new()?;
+    let folder = staging.path().join(&name);
+    fs::create_dir(&folder)?;
+    for text in TEXTS {
+        fs::copy(workspace.root.join(text), folder.join(text))?;
     }
-
-    let maturin =
-        venv::ensure(&workspace.target.join("maturin"), &[MATURIN])?.with_file_name("maturin");
-    for Member { name, .. } in &programs {
-        let mut build = Command::new(&maturin);
-        build
-            .current_dir(workspace.root.join("crates").join(name))
-            .env("CARGO_TARGET_DIR", &workspace.target);
-        process::run(
-            build.args(["build", "--release", "--locked", "--bindings", "bin", "--out"]).arg(&out),
-        )?;
-        fs::copy(workspace.release_program(name)?, folder.join(name))?;
+    for program in &programs {
+        build(workspace, options, &program.name, &out, &folder)?;
     }
+    let archive = out.join(format!("{name}.tar.gz"));
     process::run(
-        Command::new("tar")
-            .arg("-czf")
-            .arg(out.join(format!("{name}.tar.gz")))
-            .arg("-C")
-            .arg(staged.path())
-            .arg(&name),
+        Command::new("tar").arg("-czf").arg(&archive).arg("-C").arg(staging.path()).arg(&name),
     )?;
     println!("The archive and the wheels are in {}.", out.display());
+
     if options.verify {
-        main_jobs::run(workspace, &folder, "the archive")?;
-        verify(workspace, &programs, &out)?;
+        installs::from_archive(workspace, &archive, &name, &options.arch)?;
+        // pip and cargo install only for this machine's own processor.
+        if options.arch == std::env::consts::ARCH {
+            installs::from_wheels(workspace, &programs, &out)?;
+            installs::from_packaged_crates(workspace, &programs)?;
+            installs::from_git(workspace, &programs)?;
+        }
     }
     Ok(())
 }
 
-fn verify(workspace: &Workspace, programs: &[&Member], wheels: &Path) -> Result<()> {
-    let outside = TempDir::new()?;
-    let names: Vec<&str> = programs.iter().map(|member| member.name.as_str()).collect();
-    let wheels = wheels.to_string_lossy();
-    let pip_arguments = [&["--no-index", "--find-links", &wheels], &names[..]].concat();
-    venv::ensure(&outside.path().join("wheels"), &pip_arguments)?;
-    main_jobs::run(workspace, &outside.path().join("wheels/bin"), "wheels")?;
-
-    // Unoptimised, since only the way of installing is in question.
-    let unpacked = Unpacked::new(workspace)?;
-    for program in programs {
-        process::run(
-            unpacked
-                .cargo(program, "install")
-                .args(["--debug", "--path", ".", "--root"])
-                .arg(outside.path().join("crates")),
-        )?;
+/// The other processor's files stay, so that two runs make one release.
+fn remove_earlier_files(out: &Path, arch: &str) -> Result<()> {
+    fs::create_dir_all(out)?;
+    for entry in fs::read_dir(out)? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().contains(arch) {
+            fs::remove_file(entry.path())?;
+        }
     }
-    main_jobs::run(workspace, &outside.path().join("crates/bin"), "packaged crates")?;
+    Ok(())
+}
 
-    let url = format!("file://{}", workspace.root.display());
-    let mut install = cargo_outside(workspace, outside.path(), "install");
-    process::run(
-        install.args(["--debug", "--locked", "--git", &url, "--root", "git"]).args(&names),
-    )?;
-    main_jobs::run(workspace, &outside.path().join("git/bin"), "a git URL")
+/// Puts a program's wheel into `wheels`, and the same program into `programs`.
+fn build(
+    workspace: &Workspace,
+    options: &Options,
+    name: &str,
+    wheels: &Path,
+    programs: &Path,
+) -> Result<()> {
+    let python = venv::pinned(&workspace.target.join("wheel-builders"), &BUILDERS)?;
+    let target = format!("{}-unknown-linux-gnu", options.arch);
+    let mut maturin = options.toolchain.command(workspace, python.with_file_name("maturin"))?;
+    maturin
+        .current_dir(workspace.root.join("crates").join(name))
+        .env("CARGO_ZIGBUILD_PYTHON_PATH", &python)
+        .args(["build", "--release", "--locked", "--strip", "--bindings", "bin", "--zig"])
+        .args(["--compatibility", OLDEST_LINUX, "--target", &target, "--out"])
+        .arg(wheels);
+    process::run(&mut maturin)?;
+    let built = options.toolchain.target(workspace).join(target).join("release").join(name);
+    fs::copy(built, programs.join(name))?;
+    Ok(())
 }

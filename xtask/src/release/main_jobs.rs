@@ -13,7 +13,13 @@ use crate::workspace::Workspace;
 
 const RECORDED_HANG: &str = "crates/ms-ordercheck/tests/fixtures/recorded/swapped_groups/pickle";
 
-pub(super) fn run(workspace: &Workspace, programs: &Path, origin: &str) -> Result<()> {
+/// `emulator` is a command to put in front of each program, or empty.
+pub(super) fn run(
+    workspace: &Workspace,
+    emulator: &[&str],
+    programs: &Path,
+    origin: &str,
+) -> Result<()> {
     let folder = TempDir::new()?;
     write_inputs(workspace, folder.path())?;
     let jobs = [
@@ -30,7 +36,11 @@ pub(super) fn run(workspace: &Workspace, programs: &Path, origin: &str) -> Resul
     ];
     for (line, field, wanted) in jobs {
         let mut words = line.split(' ');
-        let mut command = Command::new(programs.join(words.next().unwrap_or_default()));
+        let program = programs.join(words.next().unwrap_or_default());
+        let mut command = Command::new(emulator.first().map_or(program.as_path(), Path::new));
+        if let [_, flags @ ..] = emulator {
+            command.args(flags).arg(&program);
+        }
         let output =
             command.args(words).args(["--format", "json"]).current_dir(folder.path()).output();
         let output = output.with_context(|| format!("cannot start `{line}` from {origin}"))?;

@@ -1,7 +1,10 @@
 //! The tasks that prepare a release: each crate on its own, and the programs for people without Rust.
 
+pub(crate) mod aarch64;
 pub(crate) mod dist;
+mod installs;
 mod main_jobs;
+pub(crate) mod msrv;
 pub(crate) mod package;
 pub(crate) mod publish;
 pub(crate) mod semver;

@@ -1,0 +1,57 @@
+//! Installs the programs outside the checkout in each way that users do, and runs them.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::package::{Unpacked, cargo_outside};
+use super::{aarch64, main_jobs};
+use crate::workspace::{Member, Workspace};
+use crate::{process, venv};
+
+pub(super) fn from_archive(
+    workspace: &Workspace,
+    archive: &Path,
+    folder: &str,
+    arch: &str,
+) -> Result<()> {
+    let outside = TempDir::new()?;
+    process::run(Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(outside.path()))?;
+    let is_emulated = arch == "aarch64" && arch != std::env::consts::ARCH;
+    let emulator: &[&str] = if is_emulated { &aarch64::EMULATOR } else { &[] };
+    main_jobs::run(workspace, emulator, &outside.path().join(folder), "the archive")
+}
+
+pub(super) fn from_wheels(
+    workspace: &Workspace,
+    programs: &[&Member],
+    wheels: &Path,
+) -> Result<()> {
+    let outside = TempDir::new()?;
+    let wheels = wheels.to_string_lossy();
+    let mut arguments = vec!["--no-index", "--find-links", &wheels];
+    arguments.extend(programs.iter().map(|program| program.name.as_str()));
+    venv::ensure(outside.path(), &arguments)?;
+    main_jobs::run(workspace, &[], &outside.path().join("bin"), "wheels")
+}
+
+/// Unoptimised, like [`from_git`], since only the way of installing is in question.
+pub(super) fn from_packaged_crates(workspace: &Workspace, programs: &[&Member]) -> Result<()> {
+    let (outside, unpacked) = (TempDir::new()?, Unpacked::new(workspace)?);
+    for program in programs {
+        let mut install = unpacked.cargo(program, "install");
+        process::run(install.args(["--debug", "--path", ".", "--root"]).arg(outside.path()))?;
+    }
+    main_jobs::run(workspace, &[], &outside.path().join("bin"), "packaged crates")
+}
+
+pub(super) fn from_git(workspace: &Workspace, programs: &[&Member]) -> Result<()> {
+    let outside = TempDir::new()?;
+    let url = format!("file://{}", workspace.root.display());
+    let mut install = cargo_outside(workspace, outside.path(), "install");
+    install.args(["--debug", "--locked", "--git", &url, "--root"]).arg(outside.path());
+    process::run(install.args(programs.iter().map(|program| &program.name)))?;
+    main_jobs::run(workspace, &[], &outside.path().join("bin"), "a git URL")
+}
