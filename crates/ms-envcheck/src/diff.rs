@@ -16,6 +16,8 @@ const SHOWN: usize = 20;
 #[derive(Clone, Debug, Serialize)]
 pub struct Diff {
     schema_version: u32,
+    verdict: &'static str,
+    summary: String,
     nodes: usize,
     odd_nodes: Vec<String>,
     differences: Vec<Difference>,
@@ -80,12 +82,12 @@ pub fn diff<'a>(snapshots: impl IntoIterator<Item = (impl Into<String>, &'a Fact
             .iter()
             .position(|kind| difference.fact.starts_with(kind))
     });
-    Diff {
-        schema_version: SCHEMA_VERSION,
-        nodes: nodes.len(),
-        odd_nodes: odd_nodes.into_iter().collect(),
-        differences,
-    }
+    let (nodes, odd_nodes) = (nodes.len(), Vec::from_iter(odd_nodes));
+    let (verdict, summary) = match odd_nodes.len() {
+        0 => ("same", format!("All {nodes} nodes agree.")),
+        odd => ("different", format!("{odd} of {nodes} nodes: {}.", list(&odd_nodes, "and"))),
+    };
+    Diff { schema_version: SCHEMA_VERSION, verdict, summary, nodes, odd_nodes, differences }
 }
 
 /// The facts that should be the same on every node. Host names and card numbers are not.
@@ -120,37 +122,40 @@ fn comparable(facts: &Facts, options: &Options) -> BTreeMap<String, String> {
     ];
     let mut all: BTreeMap<String, String> =
         single.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-    let components = facts.cann().into_iter().flat_map(|cann| &cann.components);
-    all.extend(components.filter_map(|part| {
-        Some((format!("CANN {}", part.name), part.record.get("version")?.to_owned()))
-    }));
-    all.extend(facts.frameworks.iter().filter_map(|framework| {
-        Some((framework.kind.module_name().to_owned(), framework.module.version.clone()?))
-    }));
-    all.extend(
-        facts
-            .python
-            .iter()
-            .flat_map(|python| &python.packages)
-            .map(|(name, package)| (format!("package {name}"), package.version.clone())),
-    );
-    let loaded = facts
-        .frameworks
-        .iter()
-        .flat_map(|framework| framework.loads_for(device))
-        .flat_map(|load| &load.dependencies);
-    all.extend(loaded.filter_map(|needed| {
-        Some((format!("library {}", needed.name), needed.found.as_ref()?.version.clone()?))
-    }));
-    let searched =
-        ["LD_LIBRARY_PATH", "PYTHONPATH", "ASCEND_HOME_PATH", "ASCEND_OPP_PATH"].into_iter();
-    all.extend(searched.filter_map(|name| {
-        Some((format!("variable {name}"), facts.variable(name)?.resolved.join(":")))
-    }));
+    add_installed(facts, &mut all);
     all
 }
 
+/// The versions of components, packages and libraries, and the paths that lead to them.
+fn add_installed(facts: &Facts, all: &mut BTreeMap<String, String>) {
+    let mut add = |fact: String, value: Option<&str>| {
+        all.extend(value.map(|value| (fact, value.to_owned())));
+    };
+    for part in facts.cann().into_iter().flat_map(|cann| &cann.components) {
+        add(format!("CANN {}", part.name), part.record.get("version"));
+    }
+    for (name, package) in facts.python.iter().flat_map(|python| &python.packages) {
+        add(format!("package {name}"), Some(&package.version));
+    }
+    for framework in &facts.frameworks {
+        add(framework.kind.module_name().to_owned(), framework.module.version.as_deref());
+        for needed in framework.loads_for(facts.device()).flat_map(|load| &load.dependencies) {
+            let version = needed.found.as_ref().and_then(|file| file.version.as_deref());
+            add(format!("library {}", needed.name), version);
+        }
+    }
+    for name in ["LD_LIBRARY_PATH", "PYTHONPATH", "ASCEND_HOME_PATH", "ASCEND_OPP_PATH"] {
+        let folders = facts.variable(name).map(|variable| variable.resolved.join(":"));
+        add(format!("variable {name}"), folders.as_deref());
+    }
+}
+
 impl Diff {
+    /// The answer in a sentence.
+    pub fn summary(&self) -> &str {
+        &self.summary
+    }
+
     /// The nodes that differ from most, sorted.
     pub fn odd_nodes(&self) -> &[String] {
         &self.odd_nodes
@@ -176,16 +181,10 @@ impl Difference {
 
 impl fmt::Display for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.odd_nodes.is_empty() {
-            return writeln!(f, "same: all {} nodes agree.", self.nodes);
+        writeln!(f, "{}: {}", self.verdict, printable(&self.summary))?;
+        if !self.differences.is_empty() {
+            writeln!(f)?;
         }
-        writeln!(
-            f,
-            "different: {} of {} nodes: {}.\n",
-            self.odd_nodes.len(),
-            self.nodes,
-            printable(&list(&self.odd_nodes, "and"))
-        )?;
         for difference in self.differences.iter().take(SHOWN) {
             let nodes = |nodes: &[String]| {
                 if 2 * nodes.len() > self.nodes && nodes.len() > 2 {

@@ -5,6 +5,7 @@ mod compat;
 mod diff;
 mod error;
 mod facts;
+mod file;
 mod gather;
 mod judge;
 mod report;

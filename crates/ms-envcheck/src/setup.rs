@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::facts::{Cann, Framework, FrameworkKind, Purpose, is_inside, parent};
 use crate::report::SCHEMA_VERSION;
-use crate::text::quoted;
+use crate::text::{list, quoted};
 use crate::{Device, Facts};
 
 /// Variables to set, each with its whole new value. It prints as lines for a POSIX shell's `eval`.
@@ -23,6 +23,8 @@ use crate::{Device, Facts};
 #[derive(Clone, Debug, Serialize)]
 pub struct Setup {
     schema_version: u32,
+    verdict: &'static str,
+    summary: String,
     variables: BTreeMap<&'static str, String>,
 }
 
@@ -52,7 +54,11 @@ impl Setup {
         variables.retain(|name, value| {
             facts.variables.get(*name).map_or(!value.is_empty(), |old| old.value != *value)
         });
-        Self { schema_version: SCHEMA_VERSION, variables }
+        let (verdict, summary) = match variables.is_empty() {
+            true => ("no_changes", "No variable needs setting.".to_owned()),
+            false => ("changes_needed", format!("Set {}.", list(variables.keys(), "and"))),
+        };
+        Self { schema_version: SCHEMA_VERSION, verdict, summary, variables }
     }
 
     /// Names and values, sorted by name.
@@ -103,7 +109,7 @@ impl Editor<'_> {
         }
     }
 
-    fn default(&mut self, name: &'static str, value: &str) {
+    fn set_if_unset(&mut self, name: &'static str, value: &str) {
         if self.facts.variable(name).is_none() {
             self.variables.insert(name, value.to_owned());
         }
@@ -148,7 +154,7 @@ impl Editor<'_> {
 
     fn add_mindspore(&mut self, framework: &Framework, device: Device) {
         let plugins = format!("{}/lib/plugin", framework.module.folder);
-        self.default("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", "python");
+        self.set_if_unset("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", "python");
         let own = match device {
             Device::Ascend => {
                 let cann = self.facts.cann();
@@ -166,12 +172,12 @@ impl Editor<'_> {
                         .chain(vendors)
                         .chain(bundled),
                 );
-                self.default("FAST_IGNORE_INFER_ERROR", "1");
-                self.default("IGNORE_INFER_ERROR", "1");
+                self.set_if_unset("FAST_IGNORE_INFER_ERROR", "1");
+                self.set_if_unset("IGNORE_INFER_ERROR", "1");
                 "ascend".to_owned()
             }
             Device::Gpu => {
-                self.default("CUDA_CACHE_MAXSIZE", "4000000000");
+                self.set_if_unset("CUDA_CACHE_MAXSIZE", "4000000000");
                 let plugin = framework
                     .loads_for(device)
                     .find(|load| load.purpose == Purpose::Gpu)

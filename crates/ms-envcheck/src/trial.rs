@@ -37,7 +37,10 @@ pub fn run(facts: &Facts, options: &Options, time_limit: Duration) -> Result<Rep
     let frameworks: Vec<&Framework> =
         facts.frameworks.iter().filter(|framework| framework.supports(device)).collect();
     let Some(python) = facts.python.as_ref().filter(|_| !frameworks.is_empty()) else {
-        return Ok(crate::judge(facts, options));
+        // Only all the checks together are sure to say why nothing can run.
+        let mut options = options.clone();
+        options.only.clear();
+        return Ok(crate::judge(facts, &options));
     };
     let names = list(frameworks.iter().map(ToString::to_string), "and");
     let line = Line { name: "run", found: format!("{names} on {device}") };

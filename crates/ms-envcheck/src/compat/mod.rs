@@ -116,7 +116,7 @@ impl Table {
     /// When the file cannot be read, or has an unknown list, an incomplete row or a garbled version.
     pub fn extended_with(mut self, path: impl AsRef<Path>) -> Result<Self, Error> {
         const EXPECTED: &str = "a compatibility table";
-        let added: Rows = crate::text::read_json(path.as_ref(), EXPECTED)?;
+        let added: Rows = crate::file::read_json(path.as_ref(), EXPECTED)?;
         if let Some(text) = added.versions().find(|text| version::parse(text).is_none()) {
             return Err(Error::Invalid {
                 path: path.as_ref().to_owned(),

@@ -101,7 +101,10 @@ pub(crate) fn satisfies(specifier: &str, text: &str) -> bool {
             ">" => version > limit,
             "<=" => version <= limit,
             // A pre-release of the bound is not below it.
-            "<" => Version { pre: limit.pre.clone(), ..version.clone() } < limit,
+            "<" if limit.pre.is_empty() => {
+                Version { pre: Prerelease::EMPTY, ..version.clone() } < limit
+            }
+            "<" => version < limit,
             "~=" => {
                 version >= limit
                     && bound
@@ -147,6 +150,7 @@ mod tests {
                 && satisfies("==2.14.0.*", "2.14.0+cpu")
                 && satisfies("~=3.9.0", "3.9.2")
         );
+        assert!(satisfies("<2.0.0rc2", "2.0.0rc1") && !satisfies("<2.0.0rc2", "2.0.0"));
         assert!(
             !satisfies("<2.0.0", "2.0.0rc1")
                 && !satisfies(">=3.9,<3.13", "3.13.1")

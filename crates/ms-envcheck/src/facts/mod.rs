@@ -109,6 +109,10 @@ pub(crate) struct Problem {
     pub(crate) hides_facts: bool,
 }
 
+impl Problem {
+    pub(crate) const LOOP: &str = "its links form a loop";
+}
+
 impl Facts {
     pub(crate) fn new(host: Host) -> Self {
         let (variables, python, frameworks, ascend, nvidia, problems) = Default::default();
@@ -139,7 +143,7 @@ impl Facts {
         let path = path.as_ref();
         let invalid =
             |cause: String| Error::Invalid { path: path.to_owned(), expected: EXPECTED, cause };
-        let value: serde_json::Value = crate::text::read_json(path, EXPECTED)?;
+        let value: serde_json::Value = crate::file::read_json(path, EXPECTED)?;
         match Header::deserialize(&value)
             .map_err(|error| invalid(error.to_string()))?
             .schema_version

@@ -134,3 +134,10 @@ impl fmt::Display for Framework {
         self.module.version.iter().try_for_each(|version| write!(f, " {version}"))
     }
 }
+
+/// As pip takes it.
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.name, self.versions)
+    }
+}

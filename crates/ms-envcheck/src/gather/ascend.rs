@@ -10,9 +10,7 @@ const MODULES: [(&str, (&str, &str)); 2] =
     [("te", ("version.py", "version")), ("hccl", ("sys_version.py", "__sys_version__"))];
 
 pub(super) fn gather(root: &Root, facts: &Facts, smi: Answer) -> Ascend {
-    let install = root
-        .text_if_allowed("/etc/ascend_install.info")
-        .and_then(|_| root.record("/etc/ascend_install.info"));
+    let install = root.record_if_allowed("/etc/ascend_install.info");
     let value = |key| install.as_ref().and_then(|record| record.get(key));
     let prefix = value("driver_install_path_param")
         .filter(|prefix| root.exists(&format!("{prefix}/driver")))

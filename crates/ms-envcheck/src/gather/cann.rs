@@ -1,5 +1,7 @@
 //! Finds CANN installs in every layout and prefix.
 
+use std::collections::BTreeMap;
+
 use super::root::Root;
 use crate::Facts;
 use crate::compat::version;
@@ -74,9 +76,7 @@ fn prefixes(root: &Root, facts: &Facts, driver_prefix: &str) -> Vec<String> {
         .map(String::as_str)
         .chain(["/etc/Ascend"])
         .map(|folder| format!("{folder}/ascend_cann_install.info"));
-    let recorded = records
-        .filter(|path| root.text_if_allowed(path).is_some())
-        .filter_map(|path| root.record(&path));
+    let recorded = records.filter_map(|path| root.record_if_allowed(&path));
     let recorded = recorded.flat_map(|record| {
         record
             .values
@@ -131,89 +131,105 @@ pub(super) fn versioned_record(root: &Root, path: &str) -> Option<Record> {
 }
 
 fn describe(root: &Root, home: String) -> Cann {
-    let folders = [format!("{home}/share/info"), home.clone()]
-        .into_iter()
-        .flat_map(|folder| root.children(&folder));
-    let mut components: Vec<Component> = Vec::new();
-    for folder in folders.filter(|folder| !folder.ends_with("-linux")) {
-        let (name, path) = (file_name(&folder).to_owned(), format!("{folder}/version.info"));
-        // Only the main components are known to keep this format.
-        let is_main = MAIN_COMPONENTS.contains(&name.as_str());
-        let record = if is_main {
-            versioned_record(root, &path)
-        } else {
-            root.text_if_allowed(&path).and_then(|_| root.record(&path))
-        };
-        components.retain(|known| known.name != name || record.is_none());
-        components.extend(record.map(|record| Component { name, record }));
-    }
+    let components = components(root, &home);
     let main = MAIN_COMPONENTS
         .iter()
         .find_map(|name| components.iter().find(|component| component.name == *name))
         .map(|main| &main.record);
-    let places_of = |file: &str| {
-        ARCHITECTURES
-            .map(|folder| format!("{home}/{folder}/{file}"))
-            .into_iter()
-            .chain([format!("{home}/{file}")])
-    };
-    let files = ["toolkit", "nnae", "nnrt"]
+    let record = ["toolkit", "nnae", "nnrt"]
         .into_iter()
-        .flat_map(|package| places_of(&format!("ascend_{package}_install.info")));
-    let record = files.into_iter().find_map(|path| versioned_record(root, &path));
-    let running = root.record(&format!("{home}/version.cfg")).and_then(|file| {
-        let pair =
-            MAIN_COMPONENTS.iter().find_map(|name| file.get(&format!("{name}_running_version")))?;
-        let (inner, product) = pair.trim_matches(['[', ']']).split_once(':')?;
-        version::parse(inner).map(|_| (inner.to_owned(), product.to_owned(), file.path.clone()))
-    });
+        .flat_map(|package| places_of(&home, &format!("ascend_{package}_install.info")))
+        .find_map(|path| versioned_record(root, &path));
+    let running = running_release(root, &home);
 
-    let inner = main
-        .and_then(|main| main.get("version"))
-        .or(running.as_ref().map(|running| running.0.as_str()));
+    let inner = main.and_then(|main| main.get("version"));
+    let inner = inner.or(running.as_ref().map(|running| running.inner.as_str()));
     let products = [
         main.and_then(|main| main.get("version_dir")),
         record.as_ref().and_then(|record| record.get("version")),
-        running.as_ref().map(|r| r.1.as_str()),
+        running.as_ref().map(|running| running.product.as_str()),
     ];
     let product = products.into_iter().flatten().find(|text| version::parse(text).is_some());
     let version_file = main
         .map(|main| &main.path)
-        .or(running.as_ref().map(|running| &running.2))
+        .or(running.as_ref().map(|running| &running.file))
         .or(record.as_ref().map(|record| &record.path));
-    // The script beside `latest` always selects `latest`.
-    let beside = (file_name(&home) == "latest").then(|| format!("{}/set_env.sh", parent(&home)));
-    let named = Cann::SEARCH_PATHS
-        .iter()
-        .flat_map(|(_, places)| *places)
-        .chain(&[Cann::OPERATORS, "toolkit"]);
-    let vendors = root.record(&format!("{home}/opp/vendors/config.ini"));
-    let vendors = vendors
-        .as_ref()
-        .and_then(|config| config.get("load_priority"))
-        .into_iter()
-        .flat_map(|list| list.split(','));
     Cann {
-        script: beside
-            .into_iter()
-            .chain([format!("{home}/set_env.sh")])
-            .find(|script| root.exists(script)),
+        vendors: operator_vendors(root, &home),
+        script: script(root, &home),
         product: product.map(str::to_owned),
         inner: inner.map(str::to_owned),
         version_file: version_file.cloned(),
-        places: named
-            .filter_map(|place| {
-                Some(((*place).to_owned(), root.resolve(&format!("{home}/{place}"))?))
-            })
-            .collect(),
+        places: named_folders(root, &home),
         kernels: root.names(&format!("{home}/{}", Cann::KERNELS)),
-        has_kernel_package: places_of("ascend_ops_install.info")
+        has_kernel_package: places_of(&home, "ascend_ops_install.info")
+            .into_iter()
             .chain([format!("{home}/opp_kernel")])
             .any(|path| root.exists(&path)),
-        vendors: vendors.map(|vendor| vendor.trim().to_owned()).collect(),
         record,
         components,
         home,
         ..Cann::default()
     }
+}
+
+/// Of a component that is in both places, the one directly in the home counts.
+fn components(root: &Root, home: &str) -> Vec<Component> {
+    let folders = [root.children(&format!("{home}/share/info")), root.children(home)].concat();
+    let mut components: Vec<Component> = Vec::new();
+    for folder in folders.iter().filter(|folder| !folder.ends_with("-linux")) {
+        let (name, path) = (file_name(folder), format!("{folder}/version.info"));
+        // Only the main components are known to keep this format.
+        let record = match MAIN_COMPONENTS.contains(&name) {
+            true => versioned_record(root, &path),
+            false => root.record_if_allowed(&path),
+        };
+        if let Some(record) = record {
+            components.retain(|known| known.name != name);
+            components.push(Component { name: name.to_owned(), record });
+        }
+    }
+    components
+}
+
+/// Where a package's record may be.
+fn places_of(home: &str, file: &str) -> Vec<String> {
+    let by_architecture = ARCHITECTURES.map(|folder| format!("{home}/{folder}/{file}"));
+    by_architecture.into_iter().chain([format!("{home}/{file}")]).collect()
+}
+
+/// The release that `version.cfg` calls active.
+struct Running {
+    inner: String,
+    product: String,
+    file: String,
+}
+
+fn running_release(root: &Root, home: &str) -> Option<Running> {
+    let record = root.record(&format!("{home}/version.cfg"))?;
+    let pair =
+        MAIN_COMPONENTS.iter().find_map(|name| record.get(&format!("{name}_running_version")))?;
+    let (inner, product) = pair.trim_matches(['[', ']']).split_once(':')?;
+    version::parse(inner)?;
+    Some(Running { inner: inner.to_owned(), product: product.to_owned(), file: record.path })
+}
+
+fn script(root: &Root, home: &str) -> Option<String> {
+    // The script beside `latest` always selects `latest`.
+    let beside = (file_name(home) == "latest").then(|| format!("{}/set_env.sh", parent(home)));
+    beside.into_iter().chain([format!("{home}/set_env.sh")]).find(|script| root.exists(script))
+}
+
+/// The folders that the script would name and that exist, from relative to resolved path.
+fn named_folders(root: &Root, home: &str) -> BTreeMap<String, String> {
+    let searched = Cann::SEARCH_PATHS.iter().flat_map(|(_, places)| *places);
+    let resolve =
+        |place: &&str| Some(((*place).to_owned(), root.resolve(&format!("{home}/{place}"))?));
+    searched.chain(&[Cann::OPERATORS, "toolkit"]).filter_map(resolve).collect()
+}
+
+fn operator_vendors(root: &Root, home: &str) -> Vec<String> {
+    let config = root.record(&format!("{home}/opp/vendors/config.ini")).unwrap_or_default();
+    let names = config.get("load_priority").into_iter().flat_map(|list| list.split(','));
+    names.map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }

@@ -85,8 +85,20 @@ fn parse<'a>(data: impl ReadRef<'a>) -> Option<Library> {
         }
     }
 
+    add_symbol_versions(&mut library, header, data, text)?;
+    Some(library)
+}
+
+/// `text` gives the string at an offset. `None` means damage.
+fn add_symbol_versions<'a>(
+    library: &mut Library,
+    header: &FileHeader64<Endianness>,
+    data: impl ReadRef<'a>,
+    text: impl Fn(u64) -> Option<String>,
+) -> Option<()> {
+    let endian = header.endian().ok()?;
     // Section headers are optional; without them symbol versions go unchecked.
-    let Ok(sections) = header.sections(endian, data) else { return Some(library) };
+    let Ok(sections) = header.sections(endian, data) else { return Some(()) };
     if let Ok(Some((mut needs, _))) = sections.gnu_verneed(endian, data) {
         while let Ok(Some((need, mut versions))) = needs.next() {
             let file = text(need.vn_file.get(endian).into())?;
@@ -108,5 +120,5 @@ fn parse<'a>(data: impl ReadRef<'a>) -> Option<Library> {
             );
         }
     }
-    Some(library)
+    Some(())
 }

@@ -57,10 +57,19 @@ impl Object {
         self.elf.as_ref().as_ref().ok()
     }
 
-    fn folders(&self, list: Option<&String>) -> Vec<String> {
+    /// The loader ignores the RPATH of an object that has a RUNPATH too.
+    fn rpath(&self) -> Vec<String> {
+        let library = self.library().filter(|library| library.runpath.is_none());
+        self.folders(library.and_then(|library| library.rpath.as_deref()).unwrap_or_default())
+    }
+
+    fn runpath(&self) -> Option<Vec<String>> {
+        Some(self.folders(self.library()?.runpath.as_ref()?))
+    }
+
+    fn folders(&self, list: &str) -> Vec<String> {
         let origin = parent(&self.file.path);
-        let entries =
-            list.into_iter().flat_map(|list| list.split(':')).filter(|entry| !entry.is_empty());
+        let entries = list.split(':').filter(|entry| !entry.is_empty());
         entries.map(|entry| entry.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)).collect()
     }
 }
@@ -198,54 +207,54 @@ impl<'a> Loader<'a> {
         asked_by: Option<usize>,
         name: &'s str,
     ) -> impl Iterator<Item = LibraryFile> + use<'s, 'a> {
-        let asker = asked_by.map(|object| &process.objects[object]);
-        let runpath = asker.and_then(|asker| asker.library()?.runpath.as_ref());
-        let mut paths: Vec<(Route, String)> = Vec::new();
-        let mut add = |route, folders: Vec<String>| {
-            paths.extend(folders.into_iter().map(|folder| (route, format!("{folder}/{name}"))))
-        };
-        // RPATH is inherited from all who asked, but a RUNPATH switches it off.
-        let executable = process.has_executable.then_some(0);
-        for object in process
-            .ancestors(asked_by)
-            .chain(executable)
-            .filter(|_| runpath.is_none())
-            .map(|object| &process.objects[object])
-        {
-            add(
-                Route::Rpath,
-                object.folders(
-                    object
-                        .library()
-                        .filter(|library| library.runpath.is_none())
-                        .and_then(|library| library.rpath.as_ref()),
-                ),
-            );
-        }
-        add(Route::LdLibraryPath, self.library_path.clone());
-        add(Route::Runpath, asker.map(|asker| asker.folders(runpath)).unwrap_or_default());
-        match &self.cache {
-            Some(cache) => paths.extend(
-                cache.get(name).into_iter().flatten().map(|path| (Route::Cache, path.clone())),
-            ),
-            // An image may get its cache only when it starts.
-            None => add(Route::Cache, self.configured.clone()),
-        }
-        paths.extend(DEFAULT_FOLDERS.map(|folder| (Route::Default, format!("{folder}/{name}"))));
-        let wheels = self.inventory.wheel_folders.iter().filter(|_| process.opens_wheels);
-        paths.extend(wheels.map(|folder| (Route::Wheel, format!("{folder}/{name}"))));
-        if name.contains('/') {
-            paths = vec![(Route::Direct, name.to_owned())];
-        }
         // A file for another processor is passed over; a damaged one stops the loader.
-        let machine = asker.and_then(Object::library).map(|library| library.machine);
+        let asker = asked_by.and_then(|object| process.objects[object].library());
+        let machine = asker.map(|library| library.machine);
         let fits = move |file: &LibraryFile| match &*self.parse(&file.real_path) {
             Ok(library) => {
                 machine.map_or(library.machine != 0, |machine| library.machine == machine)
             }
             Err(_) => true,
         };
+        let paths = self.paths_to_try(process, asked_by, name);
         paths.into_iter().filter_map(|(route, path)| self.inventory.file(&path, route)).filter(fits)
+    }
+
+    fn paths_to_try(
+        &self,
+        process: &Process,
+        asked_by: Option<usize>,
+        name: &str,
+    ) -> Vec<(Route, String)> {
+        if name.contains('/') {
+            return vec![(Route::Direct, name.to_owned())];
+        }
+        let under = |route, folders: &[String]| -> Vec<(Route, String)> {
+            folders.iter().map(|folder| (route, format!("{folder}/{name}"))).collect()
+        };
+        let runpath = asked_by.and_then(|object| process.objects[object].runpath());
+        let mut paths = Vec::new();
+        // RPATH is inherited from all who asked, but a RUNPATH switches it off.
+        if runpath.is_none() {
+            let executable = process.has_executable.then_some(0);
+            for object in process.ancestors(asked_by).chain(executable) {
+                paths.extend(under(Route::Rpath, &process.objects[object].rpath()));
+            }
+        }
+        paths.extend(under(Route::LdLibraryPath, &self.library_path));
+        paths.extend(under(Route::Runpath, &runpath.unwrap_or_default()));
+        match &self.cache {
+            Some(cache) => paths.extend(
+                cache.get(name).into_iter().flatten().map(|path| (Route::Cache, path.clone())),
+            ),
+            // An image may get its cache only when it starts.
+            None => paths.extend(under(Route::Cache, &self.configured)),
+        }
+        paths.extend(DEFAULT_FOLDERS.map(|folder| (Route::Default, format!("{folder}/{name}"))));
+        if process.opens_wheels {
+            paths.extend(under(Route::Wheel, &self.inventory.wheel_folders));
+        }
+        paths
     }
 
     fn check_versions(&self, process: &Process, asker: usize, dependencies: &mut Vec<Dependency>) {

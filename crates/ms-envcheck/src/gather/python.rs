@@ -152,7 +152,8 @@ fn environment(root: &Root, facts: &Facts, executable: String) -> Python {
 }
 
 fn version_in_name(name: &str) -> Option<String> {
-    let text = name.strip_prefix("python")?;
+    // Letters such as the `t` of a free-threaded build are no part of the version.
+    let text = name.strip_prefix("python")?.trim_end_matches(['d', 'm', 't']);
     (text.contains('.') && version::parse(text).is_some()).then(|| text.to_owned())
 }
 
@@ -171,13 +172,26 @@ fn declared_version(root: &Root, prefix: &str, venv: Option<&Record>) -> Option<
     text.map(|text| text.split('.').take(3).collect::<Vec<_>>().join("."))
 }
 
+/// The name of the interpreter's folder under `lib`, such as `python3.11`.
+fn library_folder(root: &Root, python: &Python) -> String {
+    let Some((major, minor)) = python.version.as_deref().and_then(series) else {
+        return "python3".to_owned();
+    };
+    let (usual, free_threaded) =
+        (format!("python{major}.{minor}"), format!("python{major}.{minor}t"));
+    let is_named_so =
+        root.resolve(&python.executable).is_some_and(|real| file_name(&real) == free_threaded);
+    let has_packages = |name| root.exists(&format!("{}/lib/{name}/site-packages", python.prefix));
+    if is_named_so || (has_packages(&free_threaded) && !has_packages(&usual)) {
+        free_threaded
+    } else {
+        usual
+    }
+}
+
 fn search_path(root: &Root, facts: &Facts, python: &Python, venv: Option<&Record>) -> Vec<String> {
     let value = |name| facts.variable(name).map(|variable| variable.value.clone());
-    let lib = python
-        .version
-        .as_deref()
-        .and_then(series)
-        .map_or("python3".to_owned(), |(major, minor)| format!("python{major}.{minor}"));
+    let lib = library_folder(root, python);
     let sites = |prefix: &str| {
         let usual = ["local/lib64", "local/lib", "lib", "lib64"]
             .map(|folder| format!("{prefix}/{folder}/{lib}/site-packages"));

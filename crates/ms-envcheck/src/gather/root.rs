@@ -99,7 +99,7 @@ impl Root {
         };
         let is_loop = error.raw_os_error() == Some(Errno::LOOP.raw_os_error());
         if is_loop {
-            self.note(path, "its links form a loop".to_owned(), hides_facts);
+            self.note(path, Problem::LOOP.to_owned(), hides_facts);
         } else if !matches!(
             error.kind(),
             ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidInput
@@ -178,7 +178,7 @@ impl Root {
     }
 
     pub(super) fn text(&self, path: &str) -> Option<String> {
-        self.bytes(path).map(|bytes| crate::text::decode(&bytes))
+        self.bytes(path).map(|bytes| crate::file::decode(&bytes))
     }
 
     /// For files that ordinary users often may not read.
@@ -196,6 +196,10 @@ impl Root {
             (key.trim().to_lowercase(), value.trim().trim_matches(['"', '\'']).to_owned())
         });
         Some(Record { path: path.to_owned(), values: values.collect() })
+    }
+
+    pub(super) fn record_if_allowed(&self, path: &str) -> Option<Record> {
+        self.file(path).ok().and_then(|_| self.record(path))
     }
 
     /// The names in a folder, sorted.

@@ -121,9 +121,7 @@ fn either_lists_the_other(a: &Record, b: &Record) -> Option<bool> {
         |record: &Record| record.get("innerversion")?.get(.."V100R001C21".len()).map(str::to_owned);
     let lists = |record: &Record, code: &str| {
         // A bracket with two codes is a range.
-        record
-            .get("compatible_version")
-            .map(|text| brackets(text).any(|(low, high)| (low..=high).contains(&code)))
+        any_range(record.get("compatible_version")?, |low, high| Some((low..=high).contains(&code)))
     };
     let (code_a, code_b) = (code(a)?, code(b)?);
     match (lists(a, &code_b), lists(b, &code_a)) {
@@ -134,25 +132,37 @@ fn either_lists_the_other(a: &Record, b: &Record) -> Option<bool> {
     }
 }
 
-/// `[a],[b,c]` as (a, a) and (b, c).
-fn brackets(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let insides = text.split('[').filter_map(|part| Some(part.split_once(']')?.0));
-    insides
-        .map(|inside| inside.split_once(',').unwrap_or((inside, inside)))
-        .map(|(low, high)| (low.trim(), high.trim()))
+/// Whether `holds` says yes to one of the ranges in a list such as `[a],[b,c]`. A list that cannot
+/// be read, whole or in part, rules nothing out, and gives `None` in place of a no.
+fn any_range(list: &str, holds: impl Fn(&str, &str) -> Option<bool>) -> Option<bool> {
+    let answer = |bracket: &str| {
+        let inside = bracket.split_once(']')?.0;
+        let (low, high) = inside.split_once(',').unwrap_or((inside, inside));
+        holds(low.trim(), high.trim())
+    };
+    let answers: Vec<Option<bool>> = list.split('[').skip(1).map(answer).collect();
+    if answers.contains(&Some(true)) {
+        return Some(true);
+    }
+    (!answers.is_empty() && !answers.contains(&None)).then_some(false)
 }
 
 fn against_firmware(driver: &Record, firmware: &Record) -> Option<Finding> {
     let (driver_version, firmware_version) = (driver.get("version")?, firmware.get("version")?);
     let by_driver = driver.get("compatible_version_fw").map(|ranges| {
-        brackets(ranges).any(|(low, high)| {
-            version::is_within(&format!(">={low},<={high}"), firmware_version) != Some(false)
+        any_range(ranges, |low, high| {
+            version::is_within(&format!(">={low},<={high}"), firmware_version)
         })
     });
     let by_firmware = firmware.get("compatible_version_drv").map(|ranges| {
-        brackets(ranges)
-            .any(|(low, high)| (series(low)..=series(high)).contains(&series(driver_version)))
+        any_range(ranges, |low, high| {
+            Some((series(low)?..=series(high)?).contains(&series(driver_version)?))
+        })
     });
+    let answers: Vec<Option<bool>> = by_driver.into_iter().chain(by_firmware).collect();
+    if answers.is_empty() || answers.iter().any(|answer| *answer != Some(false)) {
+        return None;
+    }
     let message = format!(
         "Firmware {firmware_version} and driver {driver_version} do not list each other as compatible."
     );
@@ -161,6 +171,5 @@ fn against_firmware(driver: &Record, firmware: &Record) -> Option<Finding> {
         message,
         format!("Install the firmware released with driver {driver_version}, then reboot."),
     );
-    (by_driver.max(by_firmware) == Some(false))
-        .then(|| finding.citing([&firmware.path, &driver.path]))
+    Some(finding.citing([&firmware.path, &driver.path]))
 }

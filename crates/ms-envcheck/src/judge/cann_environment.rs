@@ -2,7 +2,7 @@
 
 use super::{Case, cann};
 use crate::compat::version::series;
-use crate::facts::{Cann, FrameworkKind, is_inside};
+use crate::facts::{Cann, Dependency, FrameworkKind, LibraryFile, is_inside};
 use crate::text::{list, quoted};
 use crate::{Code, Finding, Severity};
 
@@ -34,9 +34,7 @@ pub(super) fn check(case: &Case<'_>, findings: &mut Vec<Finding>) -> Option<Stri
 }
 
 fn not_loaded(case: &Case<'_>, cann: &Cann) -> Finding {
-    let missing = cann::missing_libraries(case)
-        .into_iter()
-        .find_map(|missing| Some((missing, missing.elsewhere.as_ref()?)));
+    let missing = unreachable_library(case);
     let effect = missing
         .map(|(missing, _)| format!(", so {} cannot find {}", missing.asked_by(), missing.name))
         .unwrap_or_default();
@@ -96,92 +94,109 @@ fn mixed(case: &Case<'_>, cann: &Cann) -> Option<Finding> {
     )
 }
 
+/// One thing that the variables lack.
+struct Gap {
+    description: String,
+    stops_the_job: bool,
+    /// Where the variable leads, or should.
+    path: String,
+}
+
+impl Gap {
+    fn new(description: impl Into<String>, path: impl Into<String>) -> Self {
+        Self { description: description.into(), stops_the_job: true, path: path.into() }
+    }
+}
+
 fn incomplete(case: &Case<'_>, cann: &Cann) -> Option<Finding> {
-    let facts = case.facts;
-    let leads_to = |name, place: &str| {
-        facts.variable(name).is_some_and(|variable| {
-            cann.places.get(place).is_some_and(|folder| variable.resolved.contains(folder))
-        })
-    };
-    let lacks = |name, place: &str| cann.places.contains_key(place) && !leads_to(name, place);
-    let mindspore = case
-        .frameworks()
-        .find(|framework| framework.kind == FrameworkKind::Mindspore)
-        .and_then(|framework| series(framework.release()?));
-    // Each gap, whether it stops the job, and where it should lead.
-    let mut gaps: Vec<(String, bool, String)> = Vec::new();
-    for name in HOME_VARIABLES {
-        let is_needed = name == "ASCEND_OPP_PATH"
-            || (name == "ASCEND_HOME_PATH" && mindspore.is_none_or(|own| own >= (2, 8)));
-        match facts.variable(name) {
-            Some(variable) if !variable.resolved.iter().any(|path| cann.holds(path)) => {
-                gaps.push((format!("{name} leads to no CANN"), true, variable.value.clone()))
-            }
-            Some(variable) if name == "ASCEND_OPP_PATH" && lacks(name, Cann::OPERATORS) => gaps
-                .push((format!("{name} is not CANN's opp folder"), true, variable.value.clone())),
-            None if is_needed => gaps.push((format!("{name} is not set"), true, cann.home.clone())),
-            _ => {}
-        }
+    let mut gaps: Vec<Gap> =
+        HOME_VARIABLES.into_iter().filter_map(|name| home_gap(case, cann, name)).collect();
+    let unreachable = unreachable_library(case);
+    gaps.extend(unreachable.map(|(missing, file)| {
+        Gap::new(format!("LD_LIBRARY_PATH does not lead to {}", missing.name), &file.path)
+    }));
+    gaps.extend(search_path_gaps(case, cann));
+    if gaps.is_empty() {
+        return None;
     }
-    let unreachable = cann::missing_libraries(case)
-        .into_iter()
-        .find_map(|missing| Some((missing, missing.elsewhere.as_ref()?)));
-    if let Some((missing, file)) = unreachable {
-        gaps.push((
-            format!("LD_LIBRARY_PATH does not lead to {}", missing.name),
-            true,
-            file.path.clone(),
-        ));
-    }
-    let place = |relative: &str| format!("{}/{relative}", cann.home);
-    if cann.places.contains_key("python/site-packages")
-        && facts.python.is_some()
-        && !facts.ascend.modules.contains_key("te")
-        && lacks("PYTHONPATH", "python/site-packages")
-    {
-        gaps.push((
-            "PYTHONPATH does not lead to the module te".to_owned(),
-            true,
-            place("python/site-packages"),
-        ));
-    }
-    if lacks("PYTHONPATH", Cann::TBE) {
-        gaps.push((
-            "PYTHONPATH lacks the tbe operators".to_owned(),
-            mindspore.is_some(),
-            place(Cann::TBE),
-        ));
-    }
-    let compilers: Vec<&str> =
-        Cann::COMPILERS.into_iter().filter(|folder| cann.places.contains_key(*folder)).collect();
-    if !compilers.is_empty()
-        && compilers.iter().all(|folder| lacks("PATH", folder))
-        && mindspore.is_some_and(|own| own < (2, 10))
-    {
-        gaps.push(("PATH lacks the ccec compiler".to_owned(), false, place(compilers[0])));
-    }
-    let severity = if gaps.iter().any(|gap| gap.1) { Severity::Error } else { Severity::Warning };
+    let stops_the_job = gaps.iter().any(|gap| gap.stops_the_job);
+    let severity = if stops_the_job { Severity::Error } else { Severity::Warning };
     let message = format!(
         "The variables for {} are incomplete: {}.",
         cann::name(case, cann),
-        list(gaps.iter().map(|gap| &gap.0), "and")
+        list(gaps.iter().map(|gap| &gap.description), "and")
     );
     // The vendor's script can leave the driver's folders out.
+    let ascend = &case.facts.ascend;
     let lacks_driver = unreachable.is_some_and(|(_, file)| {
-        facts.ascend.driver_folder.as_ref().is_some_and(|driver| is_inside(&file.path, driver))
+        ascend.driver_folder.as_ref().is_some_and(|driver| is_inside(&file.path, driver))
     });
-    let fix = match lacks_driver && gaps.len() == 1 {
-        true => format!(
-            "export LD_LIBRARY_PATH={}:\"$LD_LIBRARY_PATH\"",
-            quoted(&facts.ascend.driver_libraries.join(":"))
-        ),
-        false => load_command(cann),
+    let fix = if lacks_driver && gaps.len() == 1 {
+        let folders = quoted(&ascend.driver_libraries.join(":"));
+        format!("export LD_LIBRARY_PATH={folders}:\"$LD_LIBRARY_PATH\"")
+    } else {
+        load_command(cann)
     };
-    (!gaps.is_empty()).then(|| {
-        Finding::new(Code::CannEnvIncomplete, severity, message, fix)
-            .citing(gaps.iter().map(|gap| &gap.2))
-            .citing(&cann.script)
+    let finding = Finding::new(Code::CannEnvIncomplete, severity, message, fix);
+    Some(finding.citing(gaps.iter().map(|gap| &gap.path)).citing(&cann.script))
+}
+
+/// The first library that is installed where the loader does not look, with that copy.
+fn unreachable_library<'a>(case: &Case<'a>) -> Option<(&'a Dependency, &'a LibraryFile)> {
+    let missing = cann::missing_libraries(case);
+    missing.into_iter().find_map(|missing| Some((missing, missing.elsewhere.as_ref()?)))
+}
+
+fn home_gap(case: &Case<'_>, cann: &Cann, name: &str) -> Option<Gap> {
+    let is_for_operators = name == "ASCEND_OPP_PATH";
+    let Some(variable) = case.facts.variable(name) else {
+        let is_needed = is_for_operators
+            || (name == "ASCEND_HOME_PATH"
+                && mindspore_series(case).is_none_or(|own| own >= (2, 8)));
+        return is_needed.then(|| Gap::new(format!("{name} is not set"), &cann.home));
+    };
+    if !variable.resolved.iter().any(|path| cann.holds(path)) {
+        return Some(Gap::new(format!("{name} leads to no CANN"), &variable.value));
+    }
+    (is_for_operators && lacks(case, cann, name, Cann::OPERATORS))
+        .then(|| Gap::new(format!("{name} is not CANN's opp folder"), &variable.value))
+}
+
+fn search_path_gaps(case: &Case<'_>, cann: &Cann) -> Vec<Gap> {
+    const MODULES: &str = "python/site-packages";
+    let gap = |description: &str, place: &str, stops_the_job| Gap {
+        stops_the_job,
+        ..Gap::new(description, format!("{}/{place}", cann.home))
+    };
+    let (facts, mindspore, mut gaps) = (case.facts, mindspore_series(case), Vec::new());
+    let lacks_te = facts.python.is_some() && !facts.ascend.modules.contains_key("te");
+    if lacks_te && lacks(case, cann, "PYTHONPATH", MODULES) {
+        gaps.push(gap("PYTHONPATH does not lead to the module te", MODULES, true));
+    }
+    if lacks(case, cann, "PYTHONPATH", Cann::TBE) {
+        gaps.push(gap("PYTHONPATH lacks the tbe operators", Cann::TBE, mindspore.is_some()));
+    }
+    let compilers: Vec<&str> =
+        Cann::COMPILERS.into_iter().filter(|folder| cann.places.contains_key(*folder)).collect();
+    if let Some(first) = compilers.first()
+        && compilers.iter().all(|folder| lacks(case, cann, "PATH", folder))
+        && mindspore.is_some_and(|own| own < (2, 10))
+    {
+        gaps.push(gap("PATH lacks the ccec compiler", first, false));
+    }
+    gaps
+}
+
+/// Whether CANN has the folder `place`, and the variable does not lead there.
+fn lacks(case: &Case<'_>, cann: &Cann, variable: &str, place: &str) -> bool {
+    cann.places.get(place).is_some_and(|folder| {
+        case.facts.variable(variable).is_none_or(|variable| !variable.resolved.contains(folder))
     })
+}
+
+fn mindspore_series(case: &Case<'_>) -> Option<(u64, u64)> {
+    let mindspore = case.frameworks().find(|framework| framework.kind == FrameworkKind::Mindspore);
+    series(mindspore?.release()?)
 }
 
 /// A copy that was installed with pip stays behind when CANN is upgraded.

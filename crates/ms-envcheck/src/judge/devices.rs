@@ -1,13 +1,14 @@
 //! Device nodes, and what the vendors' tools say of the devices.
 
 use super::{Case, ascend_driver, nvidia_driver};
-use crate::facts::{Node, Tool, file_name};
+use crate::facts::{Chip, Node, Tool, file_name};
 use crate::text::{list, quoted};
 use crate::{Code, Device, Finding, Severity};
 
 /// What differs between the vendors.
-struct Kind<'a> {
+struct Vendor<'a> {
     nodes: &'a [Node],
+    chips: &'a [Chip],
     /// A card's node is this and a number.
     card: &'static str,
     shared: &'static [&'static str],
@@ -21,85 +22,99 @@ struct Kind<'a> {
 
 pub(super) fn check(case: &Case<'_>, findings: &mut Vec<Finding>) -> Option<String> {
     let facts = case.facts;
-    let kind = match case.device {
+    let vendor = match case.device {
         Device::Cpu if case.is_asked => return Some("the CPU, as asked".to_owned()),
         Device::Cpu => {
-            let (message, fix) = (
-                "No Ascend NPU or NVIDIA GPU was found, so only the CPU was checked.",
-                "If there should be one, pass --device ascend or --device gpu to see what is missing.",
-            );
-            findings.push(Finding::new(Code::NoAccelerator, Severity::Note, message, fix));
+            findings.push(no_accelerator());
             return Some("no accelerator".to_owned());
         }
         _ if case.lacks_hardware_by_nature() => return Some("none in an image".to_owned()),
         Device::Gpu if facts.nvidia.is_wsl => return Some("a GPU through WSL".to_owned()),
-        Device::Ascend => Kind {
-            nodes: &facts.ascend.nodes,
-            card: "davinci",
-            shared: &["/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc"],
-            visible: "ASCEND_RT_VISIBLE_DEVICES",
-            smi: facts.ascend.smi.as_ref(),
-            in_container: "Start the container with --device /dev/davinci0 --device /dev/davinci_manager --device /dev/devmm_svm --device /dev/hisi_hdc.",
-            on_host: "Reboot so that the driver loads, and read dmesg if it does not. After a kernel update, install the driver again.",
-            has_driver_fault: case.runs_all && ascend_driver::is_missing(case),
-        },
-        Device::Gpu => Kind {
-            nodes: &facts.nvidia.nodes,
-            card: "nvidia",
-            // On a host, CUDA makes the node for unified memory when it first needs it.
-            shared: if facts.host.is_container {
-                &["/dev/nvidiactl", "/dev/nvidia-uvm"]
-            } else {
-                &["/dev/nvidiactl"]
-            },
-            visible: "CUDA_VISIBLE_DEVICES",
-            smi: facts.nvidia.smi.as_ref(),
-            in_container: "Start the container with --gpus all.",
-            on_host: "Run sudo nvidia-modprobe -u -c 0.",
-            has_driver_fault: case.runs_all && nvidia_driver::fault(case).is_some(),
-        },
+        Device::Ascend => Vendor::ascend(case),
+        Device::Gpu => Vendor::nvidia(case),
     };
-    let cards = kind.nodes.iter().filter(|node| kind.is_card(node)).count();
-    let fault = kind.missing(case, cards).or_else(|| kind.forbidden(case));
-    findings.extend(kind.smi.and_then(|smi| tool(smi, fault.is_some() || kind.has_driver_fault)));
+    let cards = vendor.nodes.iter().filter(|node| vendor.is_card(node)).count();
+    let fault = vendor.missing(case, cards).or_else(|| vendor.forbidden(case));
+    let is_explained = fault.is_some() || vendor.has_driver_fault;
+    findings.extend(vendor.smi.and_then(|smi| tool(smi, is_explained)));
     findings.extend(fault);
-    if let Some(variable) = facts
-        .variables
-        .get(kind.visible)
-        .filter(|variable| matches!(variable.value.trim(), "" | "-1"))
-    {
-        let message = format!("{}={:?} hides every device.", kind.visible, variable.value);
-        findings.push(Finding::error(
-            Code::DeviceHidden,
-            message,
-            format!("unset {}", kind.visible),
-        ));
-    }
-    let chips = facts.ascend.chips.iter().filter(|_| case.device == Device::Ascend);
-    for chip in chips.clone().filter(|chip| chip.health != "OK") {
-        let severity = if chip.health == "Critical" { Severity::Error } else { Severity::Warning };
-        let (message, fix) = (
-            format!("Card {} reports the health {}.", chip.card, chip.health),
-            format!("npu-smi info -t health -i {} -c 0", chip.card),
-        );
-        findings.push(
-            Finding::new(Code::DeviceUnhealthy, severity, message, fix)
-                .citing(kind.smi.map(|smi| &smi.path)),
-        );
-    }
+    findings.extend(vendor.hidden(case));
+    findings.extend(vendor.chips.iter().filter_map(|chip| vendor.unhealthy(chip)));
     if cards == 0 && findings.is_empty() {
         return None;
     }
-    let model = Some(list(chips.map(|chip| &chip.name), "and"))
-        .filter(|names| !names.is_empty())
-        .unwrap_or(case.device.to_string());
-    Some(format!(
-        "{cards} x {model}{}",
-        if facts.host.is_container { ", in a container" } else { "" }
-    ))
+    let model = match vendor.chips {
+        [] => case.device.to_string(),
+        chips => list(chips.iter().map(|chip| &chip.name), "and"),
+    };
+    let place = if facts.host.is_container { ", in a container" } else { "" };
+    Some(format!("{cards} x {model}{place}"))
 }
 
-impl Kind<'_> {
+fn no_accelerator() -> Finding {
+    Finding::new(
+        Code::NoAccelerator,
+        Severity::Note,
+        "No Ascend NPU or NVIDIA GPU was found, so only the CPU was checked.",
+        "If there should be one, pass --device ascend or --device gpu to see what is missing.",
+    )
+}
+
+impl<'a> Vendor<'a> {
+    fn ascend(case: &Case<'a>) -> Self {
+        let ascend = &case.facts.ascend;
+        Self {
+            nodes: &ascend.nodes,
+            chips: &ascend.chips,
+            card: "davinci",
+            shared: &["/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc"],
+            visible: "ASCEND_RT_VISIBLE_DEVICES",
+            smi: ascend.smi.as_ref(),
+            in_container: "Start the container with --device /dev/davinci0 \
+                --device /dev/davinci_manager --device /dev/devmm_svm --device /dev/hisi_hdc.",
+            on_host: "Reboot so that the driver loads, and read dmesg if it does not. \
+                After a kernel update, install the driver again.",
+            has_driver_fault: case.runs_all && ascend_driver::is_missing(case),
+        }
+    }
+
+    fn nvidia(case: &Case<'a>) -> Self {
+        Self {
+            nodes: &case.facts.nvidia.nodes,
+            chips: &[],
+            card: "nvidia",
+            // On a host, CUDA makes the node for unified memory when it first needs it.
+            shared: match case.facts.host.is_container {
+                true => &["/dev/nvidiactl", "/dev/nvidia-uvm"],
+                false => &["/dev/nvidiactl"],
+            },
+            visible: "CUDA_VISIBLE_DEVICES",
+            smi: case.facts.nvidia.smi.as_ref(),
+            in_container: "Start the container with --gpus all.",
+            on_host: "Run sudo nvidia-modprobe -u -c 0.",
+            has_driver_fault: case.runs_all && nvidia_driver::fault(case).is_some(),
+        }
+    }
+
+    fn hidden(&self, case: &Case<'_>) -> Option<Finding> {
+        let (name, value) = (self.visible, &case.facts.variables.get(self.visible)?.value);
+        let message = format!("{name}={value:?} hides every device.");
+        matches!(value.trim(), "" | "-1")
+            .then(|| Finding::error(Code::DeviceHidden, message, format!("unset {name}")))
+    }
+
+    fn unhealthy(&self, Chip { card, health, .. }: &Chip) -> Option<Finding> {
+        let severity = match health.as_str() {
+            "OK" => return None,
+            "Critical" => Severity::Error,
+            _ => Severity::Warning,
+        };
+        let message = format!("Card {card} reports the health {health}.");
+        let fix = format!("npu-smi info -t health -i {card} -c 0");
+        let finding = Finding::new(Code::DeviceUnhealthy, severity, message, fix);
+        Some(finding.citing(self.smi.map(|smi| &smi.path)))
+    }
+
     fn is_card(&self, node: &Node) -> bool {
         file_name(&node.path)
             .strip_prefix(self.card)

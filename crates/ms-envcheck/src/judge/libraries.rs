@@ -21,10 +21,8 @@ pub(super) fn check(case: &Case<'_>, findings: &mut Vec<Finding>) -> Option<Stri
     for framework in case.frameworks() {
         let needed: Vec<&Dependency> =
             framework.loads_for(case.device).flat_map(|load| &load.dependencies).collect();
-        (found, all) = (
-            found + needed.iter().filter(|needed| needed.found.is_some()).count(),
-            all + needed.len(),
-        );
+        found += needed.iter().filter(|needed| needed.found.is_some()).count();
+        all += needed.len();
         findings.extend(needed.iter().filter_map(|needed| unfit(case, framework, needed)));
 
         let is_explained = |missing: &Dependency| {
@@ -112,64 +110,64 @@ pub(super) fn shadowed(needed: &Dependency) -> Option<(Severity, &LibraryFile, &
     Some((severity, found, hidden))
 }
 
+/// What is wrong with a library that the loader finds.
 fn unfit(case: &Case<'_>, framework: &Framework, needed: &Dependency) -> Option<Finding> {
-    let (file, name, asker) = (needed.found.as_ref()?, &needed.name, needed.asked_by());
-    if let Some(damage) = &needed.damage {
-        let is_packaged = is_inside(&file.path, parent(&framework.module.folder));
-        let fix = if is_packaged {
-            case.reinstall(framework)
-        } else {
-            format!("Install the package that owns {} again.", quoted(&file.real_path))
-        };
-        return Some(
-            Finding::error(
-                Code::LibraryDamaged,
-                format!("{framework} cannot load {}: {damage}.", file.path),
-                fix,
-            )
-            .citing([&file.path, &file.real_path]),
-        );
-    }
-    let lacks = list(&needed.lacks, "and");
-    if let Some((severity, found, hidden)) = shadowed(needed) {
-        let copy = |file: &LibraryFile| {
-            format!(
-                "{} in {}",
-                file.version.as_deref().unwrap_or("the copy"),
-                parent(if file.route == Route::LdLibraryPath {
-                    &file.path
-                } else {
-                    &file.real_path
-                })
-            )
-        };
-        let effect = match severity {
-            _ if !lacks.is_empty() => format!("It lacks {lacks}, so the import fails."),
-            Severity::Error => {
-                "It is older, so the import will fail on a missing symbol.".to_owned()
-            }
-            _ => "It may be older.".to_owned(),
-        };
-        let message = format!(
-            "{asker} asks for {name}, and the loader takes {} before {}. {effect}",
-            copy(found),
-            copy(hidden)
-        );
-        let fix = match found.route {
-            Route::LdLibraryPath => {
-                format!("{}, or put {} before it.", removal(found), parent(&hidden.real_path))
-            }
-            _ => format!("{}, or export LD_PRELOAD={}", removal(found), quoted(&hidden.real_path)),
-        };
-        return Some(
-            Finding::new(Code::LibraryShadowed, severity, message, fix)
-                .citing([&found.real_path, &hidden.real_path]),
-        );
-    }
-    let message =
-        format!("{asker} needs {lacks} of {name}, which {} is too old to have.", file.real_path);
+    damaged(case, framework, needed)
+        .or_else(|| wrong_copy(needed))
+        .or_else(|| too_old(framework, needed))
+}
+
+fn damaged(case: &Case<'_>, framework: &Framework, needed: &Dependency) -> Option<Finding> {
+    let (file, damage) = (needed.found.as_ref()?, needed.damage.as_ref()?);
+    let fix = if is_inside(&file.path, parent(&framework.module.folder)) {
+        case.reinstall(framework)
+    } else {
+        format!("Install the package that owns {} again.", quoted(&file.real_path))
+    };
+    let message = format!("{framework} cannot load {}: {damage}.", file.path);
+    Some(Finding::error(Code::LibraryDamaged, message, fix).citing([&file.path, &file.real_path]))
+}
+
+fn wrong_copy(needed: &Dependency) -> Option<Finding> {
+    let (severity, found, hidden) = shadowed(needed)?;
+    let copy = |file: &LibraryFile| {
+        let path = if file.route == Route::LdLibraryPath { &file.path } else { &file.real_path };
+        format!("{} in {}", file.version.as_deref().unwrap_or("the copy"), parent(path))
+    };
+    let effect = if !needed.lacks.is_empty() {
+        format!("It lacks {}, so the import fails.", list(&needed.lacks, "and"))
+    } else if severity == Severity::Error {
+        "It is older, so the import will fail on a missing symbol.".to_owned()
+    } else {
+        "It may be older.".to_owned()
+    };
+    let message = format!(
+        "{} asks for {}, and the loader takes {} before {}. {effect}",
+        needed.asked_by(),
+        needed.name,
+        copy(found),
+        copy(hidden)
+    );
+    let fix = match found.route {
+        Route::LdLibraryPath => {
+            format!("{}, or put {} before it.", removal(found), parent(&hidden.real_path))
+        }
+        _ => format!("{}, or export LD_PRELOAD={}", removal(found), quoted(&hidden.real_path)),
+    };
+    let finding = Finding::new(Code::LibraryShadowed, severity, message, fix);
+    Some(finding.citing([&found.real_path, &hidden.real_path]))
+}
+
+fn too_old(framework: &Framework, needed: &Dependency) -> Option<Finding> {
+    let file = needed.found.as_ref().filter(|_| !needed.lacks.is_empty())?;
+    let message = format!(
+        "{} needs {} of {}, which {} is too old to have.",
+        needed.asked_by(),
+        list(&needed.lacks, "and"),
+        needed.name,
+        file.real_path
+    );
     let fix =
         format!("Install a newer {}, or a build of {framework} for this system.", needed.stem());
-    (!lacks.is_empty())
-        .then(|| Finding::error(Code::LibraryTooOld, message, fix).citing([&file.real_path]))
+    Some(Finding::error(Code::LibraryTooOld, message, fix).citing([&file.real_path]))
 }

@@ -6,6 +6,8 @@
 mod ascend_driver;
 mod cann;
 mod cann_environment;
+mod cann_frameworks;
+mod cann_kernels;
 mod cuda;
 mod devices;
 mod files;
@@ -33,6 +35,7 @@ pub struct Check {
 
 const ASCEND: Option<Device> = Some(Device::Ascend);
 const GPU: Option<Device> = Some(Device::Gpu);
+const FILES: &str = "files";
 const CHECKS: [Check; 10] = [
     Check {
         name: "python",
@@ -88,7 +91,7 @@ const CHECKS: [Check; 10] = [
         device: None,
         run: libraries::check,
     },
-    Check { name: "files", description: "what could not be read", device: None, run: files::check },
+    Check { name: FILES, description: "what could not be read", device: None, run: files::check },
 ];
 
 impl Check {
@@ -119,6 +122,24 @@ impl Check {
     pub fn description(&self) -> &'static str {
         self.description
     }
+
+    /// Runs it. Neither a panic nor a chosen check with nothing to look at passes as healthy.
+    fn apply(&self, case: Case<'_>, findings: &mut Vec<Finding>) -> Option<String> {
+        let case = Case { device: self.device.unwrap_or(case.device), ..case };
+        let (code, outcome, fix) =
+            match catch_unwind(AssertUnwindSafe(|| (self.run)(&case, findings))) {
+                Ok(None) if !case.runs_all && findings.is_empty() && self.name != FILES => (
+                    Code::NothingToCheck,
+                    "found nothing to look at",
+                    "Run all the checks to see what is missing.",
+                ),
+                Ok(found) => return found,
+                Err(_) => (Code::CheckFailed, "failed", "Report this with a snapshot."),
+            };
+        let message = format!("The check {} {outcome}.", self.name);
+        findings.push(Finding::new(code, Severity::Unknown, message, fix));
+        None
+    }
 }
 
 /// Settings for [`judge`].
@@ -126,7 +147,7 @@ impl Check {
 pub struct Options {
     pub(crate) device: Option<Device>,
     table: Table,
-    only: Vec<Check>,
+    pub(crate) only: Vec<Check>,
 }
 
 impl Options {
@@ -149,7 +170,7 @@ impl Options {
         self
     }
 
-    /// Runs only this check, and any others named so.
+    /// Runs only this check, and any others named so. Files that could not be read are still reported.
     #[must_use]
     pub fn only(mut self, check: Check) -> Self {
         self.only.push(check);
@@ -158,6 +179,15 @@ impl Options {
 }
 
 /// Says whether the frameworks in `facts` can run, and how to mend what stands in the way.
+///
+/// ```
+/// use ms_envcheck::{Check, Device, Options, Probe, judge};
+///
+/// let options = Options::new().device(Device::Cpu).only(Check::named("python")?);
+/// let report = judge(&Probe::new().gather()?, &options);
+/// println!("{}: {}", report.verdict().as_str(), report.summary());
+/// # Ok::<(), ms_envcheck::Error>(())
+/// ```
 pub fn judge(facts: &Facts, options: &Options) -> Report {
     // A check that is asked for by name says which device is meant.
     let asked = options.device.or(options.only.iter().find_map(|check| check.device));
@@ -169,38 +199,21 @@ pub fn judge(facts: &Facts, options: &Options) -> Report {
         is_asked: asked.is_some(),
         runs_all: options.only.is_empty(),
     };
-    let (mut lines, mut findings) = (Vec::new(), Vec::new());
     let is_chosen = |check: &&Check| match &options.only[..] {
         [] => check.device.is_none_or(|own| own == device),
-        only => only.iter().any(|chosen| chosen.name == check.name),
+        // What could not be read may be just what a chosen check needs.
+        only => check.name == FILES || only.iter().any(|chosen| chosen.name == check.name),
     };
+    let (mut lines, mut findings) = (Vec::new(), Vec::new());
     for check in CHECKS.iter().filter(is_chosen) {
-        let (case, mut own) = (Case { device: check.device.unwrap_or(device), ..case }, Vec::new());
-        let found =
-            catch_unwind(AssertUnwindSafe(|| (check.run)(&case, &mut own))).unwrap_or_else(|_| {
-                own.push(Finding::new(
-                    Code::CheckFailed,
-                    Severity::Unknown,
-                    format!("The check {} failed.", check.name),
-                    "Report this with a snapshot.",
-                ));
-                None
-            });
+        let mut own = Vec::new();
+        let found = check.apply(case, &mut own);
         if found.is_some() || !own.is_empty() {
             lines.push(Line { name: check.name, found: found.unwrap_or_default() });
         }
         findings.extend(own.into_iter().map(|finding| Finding { check: check.name, ..finding }));
     }
-    let names = list(case.frameworks().map(Framework::to_string), "and");
-    let when_healthy = match device {
-        _ if !options.only.is_empty() => "The chosen checks found no fault.".to_owned(),
-        Device::Cpu if !case.is_asked => {
-            format!("There is no accelerator here. {names} can run on the CPU.")
-        }
-        Device::Ascend => format!("{names} can run on Ascend."),
-        _ => format!("{names} can run on the {device}."),
-    };
-    Report::new(Some(device), lines, findings, when_healthy)
+    Report::new(Some(device), lines, findings, case.summary_when_healthy())
 }
 
 /// What every check is given.
@@ -233,6 +246,18 @@ impl<'a> Case<'a> {
                 .flat_map(|load| &load.dependencies)
                 .map(move |dependency| (framework, dependency))
         })
+    }
+
+    fn summary_when_healthy(&self) -> String {
+        let names = list(self.frameworks().map(Framework::to_string), "and");
+        match self.device {
+            _ if !self.runs_all => "The chosen checks found no fault.".to_owned(),
+            Device::Cpu if !self.is_asked => {
+                format!("There is no accelerator here. {names} can run on the CPU.")
+            }
+            Device::Ascend => format!("{names} can run on Ascend."),
+            device => format!("{names} can run on the {device}."),
+        }
     }
 
     /// An image has no driver or devices until it runs, unless it is a copy of a whole machine.

@@ -2,7 +2,7 @@
 
 use super::Case;
 use crate::compat::version::{self, is_same, satisfies, series};
-use crate::facts::{Framework, FrameworkKind, Requirement};
+use crate::facts::{Framework, FrameworkKind, Package, Requirement};
 use crate::text::list;
 use crate::{Code, Device, Finding, Severity};
 
@@ -60,27 +60,8 @@ fn lacks_device(case: &Case<'_>, names: &str) -> Finding {
 }
 
 fn requirements(case: &Case<'_>, framework: &Framework, findings: &mut Vec<Finding>) {
-    let is_mindspore = framework.kind == FrameworkKind::Mindspore;
-    let row = framework
-        .release()
-        .and_then(|release| case.table.accepts(release))
-        .filter(|_| is_mindspore);
-    let by_table = row
-        .and_then(|row| row.numpy.clone())
-        .filter(|_| framework.module.requirements.iter().all(|r| r.name != "numpy"));
-    let by_table = by_table.map(|versions| Requirement {
-        name: "numpy".to_owned(),
-        versions,
-        is_conditional: true,
-    });
-    // Without these the import fails; the others are needed only by some features.
-    let is_vital = |name: &str| {
-        matches!(name, "numpy" | "typing-extensions")
-            || (is_mindspore
-                && matches!(name, "protobuf" | "packaging" | "psutil" | "asttokens" | "astunparse"))
-    };
-    let mut missing = Vec::new();
-    for requirement in framework.module.requirements.iter().chain(&by_table) {
+    let (from_table, mut missing) = (numpy_from_table(case, framework), Vec::new());
+    for requirement in framework.module.requirements.iter().chain(&from_table) {
         let Requirement { name, versions, is_conditional } = requirement;
         // These have checks of their own, which say more.
         if name == "torch" || name.starts_with("nvidia-cudnn") || name.starts_with("nvidia-nccl") {
@@ -89,58 +70,76 @@ fn requirements(case: &Case<'_>, framework: &Framework, findings: &mut Vec<Findi
         match case.facts.package(name) {
             None if !is_conditional => missing.push(requirement),
             Some(package) if !satisfies(versions, &package.version) => {
-                let severity = if is_vital(name) { Severity::Error } else { Severity::Warning };
-                let message = format!(
-                    "{framework} requires {name}{versions}, but {} is installed.",
-                    package.version
-                );
-                let finding = Finding::new(
-                    Code::PackageConflict,
-                    severity,
-                    message,
-                    case.pip("", &[format!("{name}{versions}")]),
-                );
-                findings
-                    .push(finding.citing(
-                        [&package.path].into_iter().chain(&framework.module.metadata_file),
-                    ));
+                findings.push(conflict(case, framework, requirement, package));
             }
             _ => {}
         }
     }
-    if !missing.is_empty() {
-        let severity = if missing.iter().any(|requirement| is_vital(&requirement.name)) {
-            Severity::Error
-        } else {
-            Severity::Warning
-        };
-        let message = format!(
-            "{framework} requires {}, which this environment lacks.",
-            list(missing.iter().map(|r| &r.name), "and")
-        );
-        let wanted: Vec<String> =
-            missing.iter().map(|r| format!("{}{}", r.name, r.versions)).collect();
-        findings.push(
-            Finding::new(Code::PackageMissing, severity, message, case.pip("", &wanted))
-                .citing(&framework.module.metadata_file),
-        );
+    findings.extend(not_installed(case, framework, &missing));
+    findings.extend(built_for_numpy_1(case, framework));
+}
+
+/// MindSpore's bounds on NumPy, where its own metadata has none.
+fn numpy_from_table(case: &Case<'_>, framework: &Framework) -> Option<Requirement> {
+    let is_stated = framework.module.requirements.iter().any(|stated| stated.name == "numpy");
+    if framework.kind != FrameworkKind::Mindspore || is_stated {
+        return None;
     }
-    let numpy = case.facts.package("numpy").filter(|numpy| series(&numpy.version) >= Some((2, 0)));
-    if let Some(numpy) = numpy.filter(|_| is_mindspore && framework.release() == Some("2.10.0")) {
-        let message = format!(
-            "{framework} allows NumPy {}, but parts of it are built for NumPy 1 and print errors.",
-            numpy.version
-        );
-        findings.push(
-            Finding::new(
-                Code::PackageConflict,
-                Severity::Warning,
-                message,
-                case.pip("", &["numpy<2".to_owned()]),
-            )
-            .citing([&numpy.path]),
-        );
+    let versions = case.table.accepts(framework.release()?)?.numpy.clone()?;
+    Some(Requirement { name: "numpy".to_owned(), versions, is_conditional: true })
+}
+
+/// Without some packages the import fails; the others are needed only by some features.
+fn severity_of(framework: &Framework, requirement: &Requirement) -> Severity {
+    match (requirement.name.as_str(), framework.kind) {
+        ("numpy" | "typing-extensions", _)
+        | (
+            "protobuf" | "packaging" | "psutil" | "asttokens" | "astunparse",
+            FrameworkKind::Mindspore,
+        ) => Severity::Error,
+        _ => Severity::Warning,
     }
+}
+
+fn conflict(
+    case: &Case<'_>,
+    framework: &Framework,
+    requirement: &Requirement,
+    package: &Package,
+) -> Finding {
+    let message =
+        format!("{framework} requires {requirement}, but {} is installed.", package.version);
+    let fix = case.pip("", &[requirement.to_string()]);
+    Finding::new(Code::PackageConflict, severity_of(framework, requirement), message, fix)
+        .citing([&package.path])
+        .citing(&framework.module.metadata_file)
+}
+
+fn not_installed(
+    case: &Case<'_>,
+    framework: &Framework,
+    missing: &[&Requirement],
+) -> Option<Finding> {
+    let gravest = missing.iter().map(|requirement| severity_of(framework, requirement)).min()?;
+    let names = list(missing.iter().map(|requirement| &requirement.name), "and");
+    let message = format!("{framework} requires {names}, which this environment lacks.");
+    let wanted: Vec<String> = missing.iter().map(ToString::to_string).collect();
+    let finding = Finding::new(Code::PackageMissing, gravest, message, case.pip("", &wanted));
+    Some(finding.citing(&framework.module.metadata_file))
+}
+
+fn built_for_numpy_1(case: &Case<'_>, framework: &Framework) -> Option<Finding> {
+    if framework.kind != FrameworkKind::Mindspore || framework.release() != Some("2.10.0") {
+        return None;
+    }
+    let numpy =
+        case.facts.package("numpy").filter(|numpy| series(&numpy.version) >= Some((2, 0)))?;
+    let message = format!(
+        "{framework} allows NumPy {}, but parts of it are built for NumPy 1 and print errors.",
+        numpy.version
+    );
+    let fix = case.pip("", &["numpy<2".to_owned()]);
+    Some(Finding::new(Code::PackageConflict, Severity::Warning, message, fix).citing([&numpy.path]))
 }
 
 /// torch_npu links against one release of torch, and is numbered after it.

@@ -67,7 +67,10 @@ fn wanted_python(
         .as_ref()
         .or(row.and_then(|row| row.requires_python.as_ref()))
     {
-        return (!satisfies(bounds, version)).then(|| (Severity::Error, bounds.clone()));
+        // An interpreter's name gives no patch number, which may then be any.
+        let fits = satisfies(bounds, version)
+            || (version.split('.').count() == 2 && satisfies(bounds, &format!("{version}.99")));
+        return (!fits).then(|| (Severity::Error, bounds.clone()));
     }
     // An extension module for this Python outranks a table that does not list it.
     let is_open = framework.kind == FrameworkKind::TorchNpu && framework.built_for_python.is_none();

@@ -67,6 +67,7 @@ codes! {
     Unreadable = "unreadable": "A file or folder is garbled, closed or a link loop.",
     ToolFailed = "tool-failed": "A vendor's tool failed or did not answer in time.",
     CheckFailed = "check-failed": "A check itself failed.",
+    NothingToCheck = "nothing-to-check": "A check that was chosen by name found nothing to look at.",
     RunFailed = "run-failed": "The trial calculation did not finish.",
     RunWrong = "run-wrong": "The trial calculation gave a wrong result, or ran on another device.",
     BadInput = "bad-input": "Nothing could be checked.",

@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use super::Code;
 
-/// What a finding does to the verdict.
+/// What a finding does to the verdict. The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

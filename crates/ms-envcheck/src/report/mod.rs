@@ -9,8 +9,8 @@ use serde::Serialize;
 
 pub use self::code::Code;
 pub use self::finding::{Finding, Severity};
+use crate::Device;
 use crate::text::printable;
-use crate::{Device, Error};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 const EVIDENCE_LINES: usize = 3;
@@ -118,12 +118,6 @@ impl Report {
     /// The gravest first.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
-    }
-}
-
-impl From<&Error> for Report {
-    fn from(error: &Error) -> Self {
-        Self::bad_input(&error.to_string())
     }
 }
 

@@ -121,6 +121,10 @@ fn driver_firmware_and_container_faults() {
     tree.file("/usr/local/Ascend/firmware/version.info", "Version=7.7.0.1.231\n").assert_healthy();
     tree.file("/usr/local/Ascend/firmware/version.info", "Version=7.8.0.6.201\n")
         .assert_broken("ascend-firmware-unsupported", "7.8.0.6.201");
+    // A list that cannot be read rules nothing out.
+    for garbled in ["soon", "[6.4.0,6.4.99],[7.0"] {
+        tree.driver("25.2.0", &format!("compatible_version_fw={garbled}\n")).assert_healthy();
+    }
     Tree::ascend()
         .file("/.dockerenv", "")
         .remove(DRIVER)

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use ms_envcheck::{Code, Device, Options, Probe, Verdict};
+use ms_envcheck::{Check, Code, Device, Options, Probe, Verdict};
 
 use crate::tree::{CANN, DRIVER, SITE, Tree};
 
@@ -119,4 +119,17 @@ fn a_hanging_tool_is_a_finding_and_an_image_s_tools_are_not_run() {
         &ms_envcheck::judge(&facts, &Options::new().device(Device::Gpu)),
         Code::ToolFailed
     ));
+}
+
+#[test]
+fn a_chosen_check_is_not_healthy_without_evidence() {
+    let only = |tree: &Tree, name| {
+        ms_envcheck::judge(&tree.facts(), &Options::new().only(Check::named(name).unwrap()))
+    };
+    for name in ["packages", "cann-environment", "libraries"] {
+        assert!(has(&only(&Tree::empty(), name), Code::NothingToCheck), "{name}");
+        assert_eq!(only(&Tree::ascend(), name).verdict(), Verdict::Healthy, "{name}");
+    }
+    let report = only(Tree::ascend().driver("soon", ""), "ascend-driver");
+    assert!(has(&report, Code::Unreadable), "{report}");
 }

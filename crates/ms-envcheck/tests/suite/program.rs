@@ -1,9 +1,9 @@
 //! The program, as a person or a script meets it.
 
-use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::{fs, io};
 
 use serde_json::Value;
 
@@ -113,4 +113,74 @@ fn run_compares_the_product_and_the_device() {
         );
     }
     assert_eq!(json(on(&Tree::nvidia()).arg("run")).0, 2);
+}
+
+#[test]
+fn every_answer_begins_with_the_version_the_verdict_and_the_summary() {
+    let (tree, other) = (Tree::ascend(), Tree::nvidia());
+    let [a, b] = ["/a.json", "/b.json"].map(|name| tree.path(name).display().to_string());
+    for (tree, arguments, verdict) in [
+        (&tree, &[][..], "healthy"),
+        (&tree, &["checks"], "listed"),
+        (&tree, &["snapshot", "--out", &a], "saved"),
+        (&other, &["snapshot", "--out", &b], "saved"),
+        (&tree, &["diff", &a, &a], "same"),
+        (&tree, &["diff", &a, &b], "different"),
+        (&tree, &["env"], "changes_needed"),
+        (&other, &["env"], "no_changes"),
+    ] {
+        let print = |format| {
+            let output = on(tree).args(arguments).args(["--format", format]).output().unwrap();
+            String::from_utf8(output.stdout).unwrap()
+        };
+        let printed = print("json");
+        let keys: Vec<_> = printed.lines().filter_map(|line| line.split('"').nth(1)).collect();
+        assert_eq!(keys[..3], ["schema_version", "verdict", "summary"]);
+        let answer: Value = serde_json::from_str(&printed).unwrap();
+        assert_eq!(answer["verdict"], verdict);
+        // The text of `env` is for a shell.
+        if arguments != ["env"] {
+            let first_line = format!("{verdict}: {}\n", answer["summary"].as_str().unwrap());
+            assert!(print("text").starts_with(&first_line), "{first_line}");
+        }
+    }
+}
+
+#[test]
+fn a_snapshot_goes_through_a_link_and_into_a_pipe() {
+    let mut tree = Tree::venv();
+    tree.file("/real.json", "old").link("/link.json", "real.json").link("/pipe", "/dev/stdout");
+    let save = |name| on(&tree).args(["snapshot", "--out"]).arg(tree.path(name)).output().unwrap();
+    assert!(save("/link.json").status.success());
+    assert!(ms_envcheck::Facts::load(tree.path("/real.json")).is_ok());
+    let piped: Value = serde_json::from_slice(&save("/pipe").stdout).unwrap();
+    assert_eq!(piped["schema_version"], 1);
+    assert!(tree.path("/link.json").is_symlink() && tree.path("/pipe").is_symlink());
+}
+
+#[test]
+fn control_characters_from_the_input_are_never_printed() {
+    let (tree, word) = (Tree::venv(), "a\u{1b}[2J\u{9b}\rb");
+    for arguments in [&["--python", word][..], &["--timeout", word], &["--compat", word], &[word]] {
+        for format in ["--format=text", "--format=json"] {
+            let output = on(&tree).arg(format).args(arguments).output().unwrap();
+            assert_eq!(output.status.code(), Some(2));
+            let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+            assert!(!printed.contains(|c: char| c.is_control() && c != '\n'), "{printed:?}");
+        }
+    }
+}
+
+#[test]
+fn closed_pipes_do_not_change_the_exit_status() {
+    let mut tree = Tree::ascend();
+    tree.driver("soon", "");
+    for (argument, wanted) in [("-vv", 3), ("--help", 0), ("--nonsense", 2), ("--python=/gone", 2)]
+    {
+        let (reader, writer) = io::pipe().unwrap();
+        drop(reader);
+        let status =
+            on(&tree).arg(argument).stdout(writer.try_clone().unwrap()).stderr(writer).status();
+        assert_eq!(status.unwrap().code(), Some(wanted), "{argument}");
+    }
 }

@@ -85,3 +85,24 @@ fn the_interpreter_and_packages_must_fit() {
         .assert_broken("package-missing", "numpy");
     tree.package("numpy", "2.1.0", "").assert_broken("package-conflict", "'numpy<2.0.0,>=1.20.0'");
 }
+
+#[test]
+fn a_free_threaded_python_has_its_own_site_packages() {
+    let mut tree = Tree::empty();
+    tree.file("/usr/bin/python3.13t", "").link("/usr/bin/python3", "python3.13t");
+    tree.file("/usr/lib/python3.13t/site-packages/torch/version.py", TORCH).assert_healthy();
+    let mut tree = Tree::empty();
+    tree.file("/v/pyvenv.cfg", "version = 3.13.1\n").file("/v/bin/python", "");
+    tree.file("/v/lib/python3.13t/site-packages/torch/version.py", TORCH).assert_healthy();
+}
+
+#[test]
+fn an_unknown_patch_number_is_not_taken_for_zero() {
+    let site = "/usr/lib/python3.9/site-packages";
+    let metadata = format!("{site}/torch-2.5.1.dist-info/METADATA");
+    let mut tree = Tree::empty();
+    tree.file("/usr/bin/python3.9", "").link("/usr/bin/python3", "python3.9");
+    tree.file(&format!("{site}/torch/version.py"), TORCH);
+    tree.file(&metadata, "Requires-Python: >=3.9.2\n").assert_healthy();
+    tree.file(&metadata, "Requires-Python: >=3.10\n").assert_broken("python-unsupported", "3.9");
+}
