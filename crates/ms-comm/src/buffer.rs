@@ -18,6 +18,7 @@ pub trait Buffer {
 
 /// Memory that an operation reads.
 #[derive(Clone, Copy)]
+#[non_exhaustive]
 pub enum Input<'a> {
     /// Bytes of this process.
     Host(&'a [u8]),
@@ -26,6 +27,7 @@ pub enum Input<'a> {
 }
 
 /// Memory that an operation writes.
+#[non_exhaustive]
 pub enum Output<'a> {
     /// Bytes of this process.
     Host(&'a mut [u8]),

@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use crate::backend::Capabilities;
 use crate::job::Job;
+use crate::routes::nic_for;
 use crate::store::Proposal;
 use crate::sync::lock;
 use crate::{
-    Config, DeviceBuffer, Element, Error, ErrorKind, Group, GroupOptions, Launch, Nic, Rank,
-    Result, SwitchOutcome, failover, switch,
+    Config, DeviceBuffer, Element, Error, ErrorKind, Group, GroupOptions, GroupTable, Launch, Nic,
+    Rank, Result, SwitchOutcome, failover, switch,
 };
 
 const WORLD: &str = "world";
@@ -146,11 +147,9 @@ impl Communicator {
     }
 
     /// This rank's groups, for a profile's `parallel_group_info` or for re-creating them.
-    pub fn group_table(&self) -> crate::GroupTable {
+    pub fn group_table(&self) -> GroupTable {
         let unlisted = lock(&self.registry).unlisted.clone();
-        crate::GroupTable::new(
-            self.groups().iter().filter(|group| !unlisted.contains(group.name())),
-        )
+        GroupTable::new(self.groups().iter().filter(|group| !unlisted.contains(group.name())))
     }
 
     /// Copies values to the rank's device. It is an error on a back end without one.
@@ -161,6 +160,17 @@ impl Communicator {
     /// Moves each of `ranks` to its backup NIC, or back where its flag is false. A group is on the
     /// backup network while any member is. Every rank of the job calls it with the same request,
     /// between operations. On an error no group has moved.
+    ///
+    /// ```
+    /// use ms_comm::{Config, LocalCluster, Nic, SwitchOutcome};
+    ///
+    /// LocalCluster::new(2).run(&Config::new(), |comm| {
+    ///     assert_eq!(comm.switch_nic([1], &[true])?, SwitchOutcome::Switched);
+    ///     assert_eq!(comm.world().nic(), Nic::Backup);
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), ms_comm::Error>(())
+    /// ```
     pub fn switch_nic(
         &self,
         ranks: impl IntoIterator<Item = impl Into<Rank>>,
@@ -175,7 +185,7 @@ impl Communicator {
 
     /// The NIC that a rank was last moved to. [`Group::nic`] tells where a group's traffic goes.
     pub fn nic_of(&self, rank: impl Into<Rank>) -> Nic {
-        crate::routes::nic_for(&[rank.into()], &self.job.0.routes.table().on_backup)
+        nic_for(&[rank.into()], &self.job.0.routes.table().on_backup)
     }
 
     /// Whether this rank hears all its neighbours on a network, and so whether switching to it is

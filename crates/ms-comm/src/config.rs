@@ -1,15 +1,16 @@
 //! What can be chosen for a whole communicator.
 
-use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{env, fmt};
 
 use crate::backend::Backend;
 use crate::{Error, Failover, GroupOptions, Nic, Result};
 
 /// The settings of a [`Communicator`](crate::Communicator).
 #[derive(Clone)]
+#[must_use]
 pub struct Config {
     pub(crate) backend: Option<Arc<dyn Backend>>,
     pub(crate) timeout: Duration,
@@ -55,7 +56,8 @@ impl Config {
         let mut config = Self::new().checked(is_on("MS_COMM_CHECKED")?);
         config.nics = [read("MS_COMM_PRIMARY"), read("MS_COMM_BACKUP")];
         config.failover = is_on("MS_COMM_FAILOVER")?.then(Failover::new);
-        config.dump_folder = read("MS_COMM_DUMP_DIR").map(PathBuf::from);
+        config.dump_folder =
+            env::var_os("MS_COMM_DUMP_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
         if let Some(text) = read("MS_COMM_TIMEOUT") {
             let seconds = text.trim().parse().ok().filter(|seconds| *seconds > 0.0);
             let limit =
@@ -122,5 +124,19 @@ impl Config {
     pub fn recorded_operations(mut self, count: usize) -> Self {
         self.recorded_operations = count.max(1);
         self
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("backend", &self.backend.as_ref().map(|backend| backend.capabilities().name))
+            .field("timeout", &self.timeout)
+            .field("setup_timeout", &self.setup_timeout)
+            .field("checked", &self.checked)
+            .field("nics", &self.nics)
+            .field("failover", &self.failover)
+            .field("dump_folder", &self.dump_folder)
+            .finish_non_exhaustive()
     }
 }

@@ -17,14 +17,14 @@ pub enum ReduceOp {
 }
 
 /// A Rust type that can be sent. Only this crate implements it.
-pub trait Element: bytemuck::Pod + Send + Sync + sealed::Arithmetic {
+pub trait Element: Copy + Send + Sync + 'static + sealed::Arithmetic {
     /// The type as a value.
     const DATA_TYPE: DataType;
 }
 
 pub(crate) mod sealed {
     #[allow(unreachable_pub)]
-    pub trait Arithmetic: PartialOrd + std::fmt::Debug {
+    pub trait Arithmetic: bytemuck::Pod + PartialOrd + std::fmt::Debug {
         fn plus(self, other: Self) -> Self;
         fn times(self, other: Self) -> Self;
         fn from_small(number: i8) -> Self;

@@ -126,7 +126,9 @@ impl Job {
         };
         let folder = self.config.dump_folder.clone().or_else(temporary)?;
         let written = self.recorder.dump(&folder, self.launch.rank(), self.capabilities.name);
-        written.inspect_err(|error| tracing::warn!(%error, "no dump was written")).ok()?;
+        written
+            .inspect_err(|error| tracing::warn!(error = error.to_string(), "no dump was written"))
+            .ok()?;
         Some(folder)
     }
 

@@ -24,6 +24,7 @@ mod staged;
 mod store;
 mod switch;
 mod sync;
+mod text;
 
 pub use half::{bf16, f16};
 
@@ -41,7 +42,7 @@ pub use self::mesh::Mesh;
 pub use self::nic::Nic;
 pub use self::options::{DeviceStream, ExpansionMode, GroupOptions, HcclConfig};
 pub use self::rank::{GroupRank, Rank};
-pub use self::rank_table::{RankTable, TableDevice};
+pub use self::rank_table::{RankTable, TableDevice, TableReport};
 #[cfg(fuzzing)]
 pub use self::store::fuzzing::serve_for_fuzzing;
 pub use self::switch::SwitchOutcome;

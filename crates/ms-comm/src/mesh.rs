@@ -4,6 +4,17 @@ use crate::{Communicator, Error, Group, GroupOptions, Rank, Result};
 
 /// One rank's groups in a three-dimensional job. Tensor-parallel ranks are neighbours, then come
 /// the data-parallel ones, and pipeline stages lie furthest apart.
+///
+/// ```
+/// use ms_comm::{Config, LocalCluster, Mesh};
+///
+/// let sizes = LocalCluster::new(4).run(&Config::new(), |comm| {
+///     let mesh = Mesh::new(comm, 2, 1)?;
+///     Ok([mesh.tensor.size(), mesh.pipeline.size(), mesh.data.size()])
+/// })?;
+/// assert_eq!(sizes[0], [2, 1, 2]);
+/// # Ok::<(), ms_comm::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Mesh {

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{Error, Result};
 
 /// The options of one group. All members must give the same, the stream aside.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
 pub struct GroupOptions {
     pub(crate) timeout: Option<Duration>,
     pub(crate) checked: Option<bool>,
@@ -75,6 +76,12 @@ impl DeviceStream {
 }
 
 /// MindSpore's `hccl_config`. It deserialises from the same keys, and refuses unknown ones.
+///
+/// ```
+/// let mut config = ms_comm::HcclConfig::default();
+/// config.hccl_buffer_size = Some(400);
+/// let options = ms_comm::GroupOptions::new().hccl_config(config);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -92,8 +99,8 @@ pub struct HcclConfig {
 }
 
 /// The values of `hccl_op_expansion_mode`. It deserialises from a name or a number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "UPPERCASE", try_from = "serde_json::Value")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
 #[non_exhaustive]
 pub enum ExpansionMode {
     /// HCCL decides (0).
@@ -106,16 +113,17 @@ pub enum ExpansionMode {
     Aiv,
 }
 
-impl TryFrom<serde_json::Value> for ExpansionMode {
-    type Error = Error;
-
-    fn try_from(value: serde_json::Value) -> Result<Self> {
+impl<'de> Deserialize<'de> for ExpansionMode {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(deserializer)?;
         match value.to_string().trim_matches('"').to_ascii_uppercase().as_str() {
             "0" | "DEFAULT" => Ok(Self::Default),
             "1" | "HOST" => Ok(Self::Host),
             "2" | "AICPU" | "AI_CPU" => Ok(Self::AiCpu),
             "3" | "AIV" => Ok(Self::Aiv),
-            _ => Err(Error::invalid(format!("{value} is not DEFAULT, HOST, AICPU, AIV or 0 to 3"))),
+            _ => Err(de::Error::custom(format!(
+                "{value} is not DEFAULT, HOST, AICPU, AIV or 0 to 3"
+            ))),
         }
     }
 }

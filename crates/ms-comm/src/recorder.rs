@@ -82,11 +82,10 @@ impl Recorder {
     pub(crate) fn begin(&self, group: u64, operation: Operation) -> Option<u64> {
         let (created, mut ring) = (SystemTime::now(), lock(&self.ring));
         let status = ring.groups.get_mut(&group)?;
-        *(if operation.peer.is_some() {
-            &mut status.transfers
-        } else {
-            &mut status.collectives
-        }) += 1;
+        match operation.peer {
+            Some(_) => status.transfers += 1,
+            None => status.collectives += 1,
+        }
         let (collective_number, transfer_number) = (status.collectives, status.transfers);
         if ring.entries.len() == self.capacity {
             ring.entries.pop_front();

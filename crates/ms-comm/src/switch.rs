@@ -7,7 +7,7 @@ use crate::backend::{Channel, NicSwitch};
 use crate::group::Roster;
 use crate::job::{Job, no_backup};
 use crate::rank::{check_ranks, name_ranks};
-use crate::routes::{Link, nic_for};
+use crate::routes::{Link, Table, nic_for};
 use crate::store::{Proposal, Wait};
 use crate::sync::deadline_in;
 use crate::{Error, ErrorKind, GroupRank, Nic, Rank, Result};
@@ -61,43 +61,41 @@ fn applied(request: &Request, on_backup: &BTreeSet<Rank>) -> BTreeSet<Rank> {
     staying.chain(moving).copied().collect()
 }
 
-fn reconnect(job: &Job, request: &Request) -> Result<()> {
-    let look = |table: &crate::routes::Table| {
+/// What a request does to this rank's groups, as they are in one round of fail-over.
+struct Plan {
+    round: u64,
+    on_backup: BTreeSet<Rank>,
+    moves: Vec<(Arc<Roster>, Nic)>,
+}
+
+impl Plan {
+    fn new(request: &Request, table: &Table) -> Self {
         let on_backup = applied(request, &table.on_backup);
-        let target = |route: &crate::routes::Route| {
+        let moves = table.routes.values().filter_map(|route| {
             let nic = nic_for(&route.roster.ranks, &on_backup);
             (nic != route.nic).then(|| (Arc::clone(&route.roster), nic))
-        };
-        let moves: Vec<_> = table.routes.values().filter_map(target).collect();
-        let ready = match moves.iter().find(|(_, nic)| table.is_down[nic.index()]) {
-            _ if !on_backup.is_empty() && !job.has_backup() => Err(no_backup()),
-            Some((_, nic)) => Err(Error::new(ErrorKind::Nic, format!("the {nic} network is down"))),
-            None => table.end.clone().map_or(Ok(()), Err),
-        };
-        let is_settled = table.agreement.is_running() || table.end.is_some();
-        is_settled.then_some((table.agreement.round(), on_backup, moves, ready))
-    };
-    let settled = job.routes.wait_for(deadline_in(job.config.setup_timeout), look);
-    let (round, on_backup, moves, ready) = settled.ok_or_else(interrupted)?;
-    vote(job, round, ready)?;
+        });
+        Self { round: table.agreement.round(), moves: moves.collect(), on_backup }
+    }
 
-    // A failure does not end the loop, or the members of the later groups would wait in vain.
-    let links: Vec<_> = moves.iter().map(|(roster, nic)| prepare(job, roster, *nic)).collect();
-    let links: Result<Vec<Link>> = links.into_iter().collect();
-    let current = job.routes.table().agreement.round();
-    let links = vote(
-        job,
-        round,
-        links.and_then(|l| (current == round).then_some(l).ok_or_else(interrupted)),
-    )?;
+    fn check(&self, job: &Job, table: &Table) -> Result<()> {
+        if !self.on_backup.is_empty() && !job.has_backup() {
+            return Err(no_backup());
+        }
+        if let Some((_, nic)) = self.moves.iter().find(|(_, nic)| table.is_down[nic.index()]) {
+            return Err(Error::new(ErrorKind::Nic, format!("the {nic} network is down")));
+        }
+        table.end.clone().map_or(Ok(()), Err)
+    }
 
-    let _retired: Vec<Link> = job.routes.change(|table| {
+    /// Puts the new links in place. Returns those to close, which is done outside the table's lock.
+    fn commit(&self, job: &Job, table: &mut Table, links: Vec<Link>) -> Vec<Link> {
         // A fail-over since the vote moves everything anyway, on the ranks that did commit too.
-        if table.agreement.round() != round {
+        if table.agreement.round() != self.round {
             return links;
         }
         let mut retired = Vec::new();
-        for ((roster, nic), link) in moves.iter().zip(links) {
+        for ((roster, nic), link) in self.moves.iter().zip(links) {
             let Some(route) = table.routes.get_mut(&roster.id) else { continue };
             route.nic = *nic;
             retired.extend(route.links[nic.index()].replace(link));
@@ -105,11 +103,32 @@ fn reconnect(job: &Job, request: &Request) -> Result<()> {
                 retired.extend(route.links[nic.other().index()].take());
             }
         }
-        job.store.prefer(Nic::BOTH[usize::from(!on_backup.is_empty())]);
-        table.on_backup = on_backup;
+        job.store.prefer(if self.on_backup.is_empty() { Nic::Primary } else { Nic::Backup });
+        table.on_backup.clone_from(&self.on_backup);
         retired
-    });
-    tracing::info!(request = describe(request), groups = moves.len(), "switched NICs");
+    }
+}
+
+fn reconnect(job: &Job, request: &Request) -> Result<()> {
+    let plan_when_settled = |table: &Table| {
+        (table.agreement.is_running() || table.end.is_some()).then(|| {
+            let plan = Plan::new(request, table);
+            (plan.check(job, table), plan)
+        })
+    };
+    let settled = job.routes.wait_for(deadline_in(job.config.setup_timeout), plan_when_settled);
+    let (readiness, plan) = settled.ok_or_else(interrupted)?;
+    vote(job, plan.round, readiness)?;
+
+    // A failure does not end the loop, or the members of the later groups would wait in vain.
+    let links: Vec<_> = plan.moves.iter().map(|(roster, nic)| prepare(job, roster, *nic)).collect();
+    let links: Result<Vec<Link>> = links.into_iter().collect();
+    let is_current = job.routes.table().agreement.round() == plan.round;
+    let links = links.and_then(|links| if is_current { Ok(links) } else { Err(interrupted()) });
+    let links = vote(job, plan.round, links)?;
+
+    drop(job.routes.change(|table| plan.commit(job, table, links)));
+    tracing::info!(request = describe(request), groups = plan.moves.len(), "switched NICs");
     Ok(())
 }
 
@@ -133,37 +152,42 @@ fn interrupted() -> Error {
     Error::new(ErrorKind::Nic, "a fail-over came in between; try again")
 }
 
-fn ask_engine(job: &Job, request: &Request) -> Result<()> {
-    let (before, groups) = {
-        let table = job.routes.table();
-        let usable = |(id, route): (&u64, &crate::routes::Route)| {
-            let moves = moves_in(&route.roster, |rank| request.get(&rank).copied());
-            (!moves.is_empty()).then(|| Ok((Arc::clone(&route.roster), table.channel(*id)?, moves)))
-        };
-        (
-            table.on_backup.clone(),
-            table.routes.iter().filter_map(usable).collect::<Result<Vec<_>>>(),
-        )
-    };
-    let checked = groups.and_then(|groups| {
-        let check = |(roster, channel, moves): (Arc<Roster>, Option<Arc<dyn Channel>>, Vec<_>)| {
-            let channel = channel.ok_or_else(interrupted)?;
-            channel
-                .check_switch(&moves)
-                .map_err(|e| e.during(format!("the group {:?}", roster.name)))?;
-            Ok((roster, channel, moves))
-        };
-        groups.into_iter().map(check).collect::<Result<Vec<_>>>()
-    });
-    let groups = vote(job, 0, checked)?;
+/// A group whose engine is asked to move some of its members.
+struct Affected {
+    roster: Arc<Roster>,
+    channel: Arc<dyn Channel>,
+    moves: Vec<(GroupRank, Nic)>,
+}
 
-    let ask = |(roster, channel, moves): &(Arc<Roster>, Arc<dyn Channel>, Vec<_>)| {
-        channel.request_switch(moves, roster.timeout)
-    };
+/// The groups that the request touches, if the engine would take it for each of them.
+fn affected_groups(job: &Job, request: &Request) -> Result<Vec<Affected>> {
+    let (table, mut groups) = (job.routes.table(), Vec::new());
+    for (id, route) in &table.routes {
+        let moves = moves_in(&route.roster, |rank| request.get(&rank).copied());
+        if !moves.is_empty() {
+            let channel = table.channel(*id)?.ok_or_else(interrupted)?;
+            groups.push(Affected { roster: Arc::clone(&route.roster), channel, moves });
+        }
+    }
+    drop(table);
+    for Affected { roster, channel, moves } in &groups {
+        let checked = channel.check_switch(moves);
+        checked.map_err(|error| error.during(format!("the group {:?}", roster.name)))?;
+    }
+    Ok(groups)
+}
+
+fn ask_engine(job: &Job, request: &Request) -> Result<()> {
+    /// Engines that switch by themselves have no fail-over.
+    const ROUND: u64 = 0;
+    let before = job.routes.table().on_backup.clone();
+    let groups = vote(job, ROUND, affected_groups(job, request))?;
+
+    let ask = |group: &Affected| group.channel.request_switch(&group.moves, group.roster.timeout);
     let outcomes: Vec<_> = groups.iter().map(ask).collect();
-    if let Err(mut error) = vote(job, 0, outcomes.into_iter().collect::<Result<()>>()) {
+    if let Err(mut error) = vote(job, ROUND, outcomes.into_iter().collect::<Result<()>>()) {
         let earlier = |rank| request.contains_key(&rank).then(|| nic_for(&[rank], &before));
-        for (roster, channel, _) in &groups {
+        for Affected { roster, channel, .. } in &groups {
             if let Err(stuck) = channel.request_switch(&moves_in(roster, earlier), roster.timeout) {
                 error =
                     error.noting(format!("the group {:?} did not move back: {stuck}", roster.name));

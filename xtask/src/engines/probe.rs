@@ -60,7 +60,7 @@ pub(super) fn across_hosts(kit: &Kit) -> Result<()> {
     let finding = &serde_json::from_str::<Value>(&output)?["findings"][0];
     let found = json!([finding["code"], finding["ranks"], finding["nic"]]);
     ensure!(
-        found == json!(["dead-link", [2], "backup"]),
+        found == json!(["dead_link", [2], "backup"]),
         "host 2's backup link is cut, but: {output}"
     );
     println!("The probe names a cut link: {}", finding["message"]);

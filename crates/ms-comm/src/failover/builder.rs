@@ -79,7 +79,7 @@ impl Builder {
                 let is_fatal = self.is_wanted(&table) && self.is_needed_now(&table);
                 drop(table);
                 // A missing standby is connected by the fail-over that needs it.
-                tracing::debug!(%error, group = self.roster.name, nic = %self.nic, "not connected");
+                tracing::debug!(error = error.to_string(), group = self.roster.name, nic = %self.nic, "not connected");
                 if is_fatal {
                     routes.fail(self.roster.id, &error);
                 }

@@ -23,6 +23,7 @@ use crate::{Nic, Rank};
 /// The settings of automatic fail-over, for [`Config::failover`](crate::Config::failover).
 /// The times must be the same on all ranks.
 #[derive(Clone, Default)]
+#[must_use]
 pub struct Failover {
     pub(crate) timing: Timing,
     on_switch: Option<Arc<Callback>>,
@@ -45,6 +46,15 @@ impl Default for Timing {
 impl fmt::Display for Timing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}/{:?}", self.detection, self.silence)
+    }
+}
+
+impl fmt::Debug for Failover {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Failover")
+            .field("detection_time", &self.timing.detection)
+            .field("silence_limit", &self.timing.silence)
+            .finish_non_exhaustive()
     }
 }
 

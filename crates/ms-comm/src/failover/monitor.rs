@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::links::{Links, MISSED_BEATS, neighbours};
 use super::pulse::{Beat, Pulse, Udp};
 use super::{Agreement, recovery};
+use crate::backend::local::FabricPulse;
 use crate::job::Job;
 use crate::rank::name_ranks;
 use crate::store::Proposal;
@@ -30,7 +31,7 @@ pub(crate) fn arm(job: &Arc<Job>) -> Result<()> {
     let me = job.launch.rank();
     let neighbours = neighbours(me, job.launch.world_size());
     let pulse: Box<dyn Pulse> = match (&job.fabric, job.addresses) {
-        (Some(fabric), _) => Box::new((Arc::clone(fabric), me)),
+        (Some(fabric), _) => Box::new(FabricPulse { fabric: Arc::clone(fabric), rank: me }),
         (_, [Some(primary), Some(backup)]) => {
             Box::new(Udp::open(job, [primary, backup], &neighbours)?)
         }
@@ -146,7 +147,7 @@ impl Monitor {
             name_ranks(lost)
         );
         let error = Error::new(ErrorKind::Unreachable, text).blaming(lost);
-        tracing::warn!(%error, "fail-over gives up");
+        tracing::warn!(error = error.to_string(), "fail-over gives up");
         self.job.routes.end(&error);
     }
 }

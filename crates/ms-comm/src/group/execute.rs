@@ -125,7 +125,7 @@ impl Group {
         let error = error.during(self.place_of(operation));
         let folder = self.job().dump_by_default();
         self.job().routes.fail(self.roster().id, &error);
-        tracing::debug!(%error, "an operation failed");
+        tracing::debug!(error = error.to_string(), "an operation failed");
         match folder {
             Some(folder) => {
                 error.noting(format!("run ms-ordercheck on the ranks' dumps in {folder:?}"))

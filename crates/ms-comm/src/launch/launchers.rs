@@ -46,21 +46,7 @@ impl Variables<'_> {
 pub(super) fn detect(variables: &Variables<'_>) -> Result<Launch> {
     let table = variables.text(&["RANK_TABLE_FILE", "MINDSPORE_HCCL_CONFIG_PATH"]);
     let table = table.map(RankTable::read).transpose()?;
-    // Innermost first: msrun and torchrun are started under mpirun, and all of them under srun.
-    let mut launch = if variables.has("MS_ROLE") || variables.has("MS_SCHED_HOST") {
-        msrun(variables)?
-    } else if variables.has("RANK") && variables.has("WORLD_SIZE") {
-        torchrun(variables)?
-    } else if variables.has("OMPI_COMM_WORLD_RANK") {
-        open_mpi(variables)?
-    } else if variables.has("PMI_RANK") && variables.has("MPI_LOCALRANKID") {
-        mpich(variables)?
-    } else if variables.has("RANK_ID") && (table.is_some() || variables.has("RANK_SIZE")) {
-        script(variables, table.as_ref())?
-    } else if variables.has("SLURM_PROCID") && variables.has("SLURM_STEP_NODELIST") {
-        // A batch script has SLURM_PROCID too, but is one process and no step.
-        srun(variables)?
-    } else {
+    let Some(mut launch) = innermost(variables, table.as_ref())? else {
         return Ok(Launch::new(Launcher::None, 0, 1, format!("alone/{}", std::process::id())));
     };
     if let Some(table) = table {
@@ -83,6 +69,30 @@ pub(super) fn detect(variables: &Variables<'_>) -> Result<Launch> {
     }
     launch.job = variables.text(&["MS_COMM_JOB_ID"]).unwrap_or(launch.job);
     Ok(launch)
+}
+
+/// msrun and torchrun are started under mpirun, and all of them under srun.
+fn innermost(variables: &Variables<'_>, table: Option<&RankTable>) -> Result<Option<Launch>> {
+    let launch = if variables.has("MS_ROLE") || variables.has("MS_SCHED_HOST") {
+        msrun(variables)?
+    } else if variables.has("RANK") && variables.has("WORLD_SIZE") {
+        torchrun(variables)?
+    } else if variables.has("OMPI_COMM_WORLD_RANK") {
+        open_mpi(variables)?
+    } else if variables.has("PMI_RANK") && variables.has("MPI_LOCALRANKID") {
+        mpich(variables)?
+    } else if variables.has("RANK_ID") && (table.is_some() || variables.has("RANK_SIZE")) {
+        script(variables, table)?
+    } else if variables.has("SLURM_PROCID") && variables.has("SLURM_STEP_NODELIST") {
+        // A batch script has SLURM_PROCID too, but is one process and no step.
+        srun(variables)?
+    } else if variables.has("PMI_RANK") && variables.has("PMI_SIZE") {
+        // Other PMI launchers tell no local rank. srun sets these two as well, and tells more.
+        mpich(variables)?
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(launch))
 }
 
 fn msrun(variables: &Variables<'_>) -> Result<Launch> {

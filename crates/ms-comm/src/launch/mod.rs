@@ -5,11 +5,16 @@ mod launchers;
 mod slurm;
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::ops::Range;
 
 use serde::Serialize;
 
 use crate::rank::MAX_WORLD_SIZE;
 use crate::{Error, ErrorKind, Rank, RankTable, Result};
+
+/// The launcher's own port is taken, and the next one up is often a neighbouring job's. These lie
+/// below both the ephemeral ports and torchrun's usual ones.
+const STORE_PORTS: Range<u16> = 20_000..29_000;
 
 /// What started this process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -24,7 +29,7 @@ pub enum Launcher {
     Torchrun,
     /// Open MPI's `mpirun`.
     OpenMpi,
-    /// MPICH's `mpiexec`.
+    /// MPICH's `mpiexec`, or anything else that sets `PMI_RANK` and `PMI_SIZE`.
     Mpich,
     /// Slurm's `srun`.
     Slurm,
@@ -111,9 +116,8 @@ impl Launch {
 
     /// The host and port on which rank 0 listens, if the environment tells the host.
     pub fn store(&self) -> Option<(&str, u16)> {
-        // The launcher's own port is taken, and the next one up is often a neighbouring job's.
-        // These lie below both the ephemeral ports and torchrun's usual ones.
-        let port = self.store_port.unwrap_or(20_000 + (self.job_digest() % 9000) as u16);
+        let offset = self.job_digest() % STORE_PORTS.len() as u64;
+        let port = self.store_port.unwrap_or(STORE_PORTS.start + offset as u16);
         let loopback = self.is_on_one_host().then_some("127.0.0.1");
         Some((self.store_host.as_deref().or(loopback)?, port))
     }

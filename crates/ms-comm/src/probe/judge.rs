@@ -6,6 +6,7 @@ use super::{Code, Finding, Link, Report, Severity};
 use crate::rank::name_ranks;
 use crate::{Error, ErrorKind, Nic, Rank};
 
+/// A link is slow below this share of the bandwidth of like pairs.
 const SLOW_SHARE: f64 = 0.25;
 
 pub(super) fn failure(backend: Option<&str>, world_size: u32, error: &Error) -> Report {
@@ -13,6 +14,7 @@ pub(super) fn failure(backend: Option<&str>, world_size: u32, error: &Error) -> 
         ErrorKind::InvalidArgument
         | ErrorKind::Launch
         | ErrorKind::RankTable
+        | ErrorKind::MissingLibrary
         | ErrorKind::Unsupported => {
             let backend = backend.map(str::to_owned);
             return Report { backend, world_size, ..Report::bad_input(&error.to_string()) };
@@ -29,7 +31,7 @@ pub(super) fn failure(backend: Option<&str>, world_size: u32, error: &Error) -> 
 
 pub(super) fn bad_all_reduce(nic: Nic, error: &Error) -> Finding {
     let fix = "Every pair works alone, so suspect the engine or the memory of the ranks named.";
-    let message = format!("the all-reduce on the {nic} network failed {error}");
+    let message = format!("the all-reduce on the {nic} network failed: {error}");
     Finding {
         ranks: error.ranks().to_vec(),
         nic: Some(nic),

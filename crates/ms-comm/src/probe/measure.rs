@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{AllReduce, Link, Probe, Report, judge};
+use super::{AllReduce, Finding, Link, Probe, Report, judge};
 use crate::backend::NicSwitch;
 use crate::group::Roster;
 use crate::job::Job;
@@ -13,59 +13,64 @@ use crate::{Error, ErrorKind, Group, GroupOptions, Nic, Rank, ReduceOp, Result};
 
 const SHORT_RUNS: usize = 20;
 const LONG_RUNS: usize = 5;
+/// The all-reduce's values repeat after this many elements. It is prime, so that a piece which
+/// lands in the wrong place shows.
+const PERIOD: i32 = 251;
 
-pub(super) fn job(job: &Arc<Job>, probe: &Probe) -> Result<Report> {
-    let (me, size) = (job.launch.rank(), job.launch.world_size());
+pub(super) fn run(job: &Arc<Job>, probe: &Probe) -> Result<Report> {
     let has_two = job.has_backup() && job.capabilities.nic_switch == NicSwitch::Reconnect;
+    let nics = if has_two { &Nic::BOTH[..] } else { &[Nic::Primary] };
     // Others may spend several limits on a dead link while this rank waits.
     let patience = job.config.setup_timeout.saturating_add(probe.link_timeout.saturating_mul(4));
-    let meet = |terms: &str| {
-        job.store
-            .meet(Proposal { terms, ..Proposal::new("probe", &job.world) }, Wait::up_to(patience))
-    };
-    meet(&format!("{probe:?}"))?;
+    let wait = Wait::up_to(patience);
+    let on_topic = |topic| Proposal::new(topic, &job.world);
+    job.store.meet(Proposal { terms: &format!("{probe:?}"), ..on_topic("probe") }, wait)?;
 
     let (mut links, mut all_reduce, mut findings) = (Vec::new(), Vec::new(), Vec::new());
-    for nic in Nic::BOTH.into_iter().take(if has_two { 2 } else { 1 }) {
-        let mut health = Ok(());
-        for round in 0..size {
-            meet("")?;
-            // Over the rounds each rank is paired with every other once, and once sits out.
-            let peer = Rank::new((round + size - me.get()) % size);
-            let Some(link) = (peer != me).then(|| pair(job, probe, peer, nic)).transpose()? else {
-                continue;
-            };
-            if link.error.is_some() {
-                health = Err(Error::new(ErrorKind::Nic, "a dead link"));
-            }
-            links.extend((me < peer).then_some(link));
+    for &nic in nics {
+        let own = own_links(job, probe, nic, wait)?;
+        let health = match own.iter().all(|link| link.error.is_none()) {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Nic, "a dead link")),
+        };
+        links.extend(own.into_iter().filter(|link| link.ranks[0] == job.launch.rank()));
+        if job.store.vote(on_topic("probe/links"), health, wait).is_err() {
+            continue;
         }
-        if job
-            .store
-            .vote(Proposal::new("probe/links", &job.world), health, Wait::up_to(patience))
-            .is_ok()
-        {
-            let outcome = all_ranks(job, probe, nic);
-            match job.store.vote(
-                Proposal::new("probe/sum", &job.world),
-                outcome,
-                Wait::up_to(patience),
-            ) {
-                Ok(figures) => all_reduce.push(figures),
-                Err(error) => findings.push(judge::bad_all_reduce(nic, &error)),
-            }
+        match job.store.vote(on_topic("probe/sum"), all_ranks(job, probe, nic), wait) {
+            Ok(figures) => all_reduce.push(figures),
+            Err(error) => findings.push(judge::bad_all_reduce(nic, &error)),
         }
     }
 
-    let links = collect(job, meet("")?.serial, links)?;
+    let links = collect(job, job.store.meet(on_topic("probe"), wait)?.serial, links)?;
     findings.extend(judge::links(&links));
-    let note = (me.get() == 0).then(|| serde_json::to_string(&findings).unwrap_or_default());
-    let minutes = job
-        .store
-        .meet(Proposal { note, ..Proposal::new("probe/end", &job.world) }, job.setup_wait())?;
-    let findings =
-        serde_json::from_str(minutes.notes.first().map_or("", |note| &note.1)).map_err(garbled)?;
-    Ok(Report { links, all_reduce, ..Report::new(Some(job.capabilities.name), size, findings) })
+    let findings = first_ranks_findings(job, &findings)?;
+    let report = Report::new(Some(job.capabilities.name), job.launch.world_size(), findings);
+    Ok(Report { links, all_reduce, ..report })
+}
+
+/// Over the rounds each rank is paired with every other once, and once sits out.
+fn own_links(job: &Arc<Job>, probe: &Probe, nic: Nic, wait: Wait<'_>) -> Result<Vec<Link>> {
+    let (me, size) = (job.launch.rank(), job.launch.world_size());
+    let mut links = Vec::new();
+    for round in 0..size {
+        job.store.meet(Proposal::new("probe", &job.world), wait)?;
+        let peer = Rank::new((round + size - me.get()) % size);
+        if peer != me {
+            links.push(pair(job, probe, peer, nic)?);
+        }
+    }
+    Ok(links)
+}
+
+/// Only rank 0 has seen every link, so all ranks take its findings.
+fn first_ranks_findings(job: &Job, own: &[Finding]) -> Result<Vec<Finding>> {
+    let is_first = job.launch.rank().get() == 0;
+    let note = is_first.then(|| serde_json::to_string(own)).transpose().map_err(garbled)?;
+    let proposal = Proposal { note, ..Proposal::new("probe/end", &job.world) };
+    let minutes = job.store.meet(proposal, job.setup_wait())?;
+    serde_json::from_str(minutes.notes.first().map_or("", |(_, note)| note)).map_err(garbled)
 }
 
 /// Brings every rank's links to rank 0.
@@ -135,9 +140,9 @@ fn pair(job: &Arc<Job>, probe: &Probe, peer: Rank, nic: Nic) -> Result<Link> {
 fn all_ranks(job: &Arc<Job>, probe: &Probe, nic: Nic) -> Result<AllReduce> {
     let (me, size) = (job.launch.rank().get() as i32, job.launch.world_size() as i32);
     with_group(job, agree(job, probe, (0..size as u32).map(Rank::new).collect())?, nic, |group| {
-        let places = 0..(probe.message_size / 4) as i32;
+        let places = 0..(probe.message_size / size_of::<i32>()) as i32;
         let mut buffer =
-            Staged::new(group, places.clone().map(|place| place % 251 + me).collect())?;
+            Staged::new(group, places.clone().map(|place| place % PERIOD + me).collect())?;
         let mut single = Staged::new(group, vec![0_i32])?;
         group.all_reduce(&mut buffer, ReduceOp::Sum)?;
         let latency_us = best_of(SHORT_RUNS, || group.all_reduce(&mut single, ReduceOp::Sum))?;
@@ -145,7 +150,7 @@ fn all_ranks(job: &Arc<Job>, probe: &Probe, nic: Nic) -> Result<AllReduce> {
         let long = best_of(LONG_RUNS, || group.all_reduce(&mut buffer, ReduceOp::Max))?;
         let sum_of_ranks = (0..size).fold(0, i32::wrapping_add);
         for (place, got) in places.zip(buffer.into_vec()?) {
-            let expected = (place % 251 * size).wrapping_add(sum_of_ranks);
+            let expected = (place % PERIOD * size).wrapping_add(sum_of_ranks);
             if got != expected {
                 let text = format!("element {place} is {got}, not {expected}");
                 return Err(Error::new(ErrorKind::Engine, text));

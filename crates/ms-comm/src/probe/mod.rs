@@ -25,6 +25,7 @@ use crate::{Config, Launch, LocalCluster};
 
 /// The settings of a probe. They must be the same on all ranks.
 #[derive(Clone, Copy, Debug)]
+#[must_use]
 pub struct Probe {
     message_size: usize,
     link_timeout: Duration,
@@ -63,14 +64,14 @@ impl Probe {
         let name = backend.as_ref().ok().map(|backend| backend.capabilities().name);
         backend
             .and_then(|backend| Job::join(launch.clone(), config.backend(backend), None))
-            .and_then(|job| measure::job(&Arc::new(job), self))
+            .and_then(|job| measure::run(&Arc::new(job), self))
             .unwrap_or_else(|error| judge::failure(name, launch.world_size(), &error))
     }
 
     /// Probes a cluster of threads, and returns rank 0's report.
     pub fn rehearse(&self, cluster: &LocalCluster, config: &Config) -> Report {
         let config = Config { failover: None, ..config.clone() };
-        match cluster.run_jobs(&config, |job| measure::job(&Arc::new(job), self)) {
+        match cluster.run_jobs(&config, |job| measure::run(&Arc::new(job), self)) {
             Ok(mut reports) => reports.swap_remove(0),
             Err(error) => judge::failure(Some("local"), cluster.world_size, &error),
         }

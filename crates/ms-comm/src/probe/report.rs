@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::{SCHEMA_VERSION, one_line};
 use crate::{Nic, Rank};
 
 /// The result of a probe. It displays as the program's text.
@@ -12,6 +13,8 @@ pub struct Report {
     pub schema_version: u32,
     /// The answer.
     pub verdict: Verdict,
+    /// The answer in a sentence, on one line.
+    pub summary: String,
     /// The back end's name, unless none could be loaded.
     pub backend: Option<String>,
     /// The number of ranks, or 0 if that is not known.
@@ -57,7 +60,7 @@ pub struct Finding {
 
 /// The stable names of findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Code {
     /// Ranks cannot reach each other on a NIC.
@@ -125,10 +128,26 @@ impl Report {
 
     pub(super) fn new(backend: Option<&str>, world_size: u32, mut findings: Vec<Finding>) -> Self {
         findings.sort_by_key(|finding| finding.severity);
-        let is_broken = findings.iter().any(|finding| finding.severity == Severity::Error);
+        let engine = backend.unwrap_or_default();
+        let (verdict, summary) = match findings.first() {
+            Some(first) if first.severity == Severity::Error => {
+                (Verdict::Broken, one_line(&first.message))
+            }
+            _ if world_size == 1 => {
+                (Verdict::Healthy, format!("One rank runs on {engine}; it has no links to test."))
+            }
+            _ => (
+                Verdict::Healthy,
+                format!(
+                    "All {world_size} ranks reach each other on {engine}, \
+                     and their all-reduce is right."
+                ),
+            ),
+        };
         Self {
-            schema_version: 1,
-            verdict: if is_broken { Verdict::Broken } else { Verdict::Healthy },
+            schema_version: SCHEMA_VERSION,
+            verdict,
+            summary,
             backend: backend.map(str::to_owned),
             world_size,
             findings,

@@ -2,43 +2,35 @@
 
 use std::fmt;
 
-use super::{Report, Verdict};
+use super::{Report, Severity, Verdict};
 use crate::Nic;
+use crate::text::one_line;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (size, backend) = (self.world_size, self.backend.as_deref().unwrap_or_default());
-        let first =
-            self.findings.first().map(|finding| harmless(&finding.message)).unwrap_or_default();
+        let summary = one_line(&self.summary);
         match self.verdict {
-            Verdict::BadInput => return writeln!(f, "error: {first}"),
-            Verdict::Broken => writeln!(f, "broken: {first}")?,
-            Verdict::Healthy if size == 1 => {
-                writeln!(f, "healthy: one rank runs on {backend}; it has no links to test")?
-            }
-            Verdict::Healthy => writeln!(
-                f,
-                "healthy: all {size} ranks reach each other on {backend}, and their all-reduce is right"
-            )?,
+            Verdict::BadInput => return writeln!(f, "error: {summary}"),
+            Verdict::Broken => writeln!(f, "broken: {summary}")?,
+            Verdict::Healthy => writeln!(f, "healthy: {summary}")?,
         }
-        if backend == "local" {
-            writeln!(
-                f,
-                "This ran inside one process. Start it with a launcher to test a network."
+        if self.backend.as_deref() == Some("local") {
+            f.write_str(
+                "This ran inside one process. Start it with a launcher to test a network.\n",
             )?;
         }
         Nic::BOTH.into_iter().try_for_each(|nic| self.write_network(f, nic))?;
         for (place, finding) in self.findings.iter().enumerate() {
             writeln!(f)?;
-            if place > 0 || self.verdict == Verdict::Healthy {
-                writeln!(
-                    f,
-                    "{}: {}",
-                    format!("{:?}", finding.severity).to_lowercase(),
-                    harmless(&finding.message)
-                )?;
+            let is_the_summary = place == 0 && self.verdict == Verdict::Broken;
+            if !is_the_summary {
+                let severity = match finding.severity {
+                    Severity::Error => "error",
+                    Severity::Warning => "warning",
+                };
+                writeln!(f, "{severity}: {}", one_line(&finding.message))?;
             }
-            writeln!(f, "fix: {}", harmless(&finding.fix))?;
+            writeln!(f, "fix: {}", one_line(&finding.fix))?;
         }
         Ok(())
     }
@@ -82,9 +74,4 @@ fn write_spread(
             values[values.len() / 2]
         ),
     }
-}
-
-/// Messages quote other hosts and the environment, which must not steer the terminal.
-fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', " ")
 }

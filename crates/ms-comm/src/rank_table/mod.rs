@@ -1,8 +1,9 @@
 //! HCCL rank tables: read, then checked against the rules that HCCL applies at start-up.
 
+mod encoding;
 mod layouts;
+mod report;
 mod rules;
-mod text;
 
 use std::fs::File;
 use std::io::Read;
@@ -11,12 +12,20 @@ use std::path::Path;
 
 use serde::Serialize;
 
+pub use self::report::TableReport;
 use crate::{Error, ErrorKind, Nic, Rank, Result};
 
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_PROBLEMS_SHOWN: usize = 20;
 
 /// A valid rank table of the legacy form, or of version 1.0, 1.2 or 2.0.
+///
+/// ```
+/// let text = br#"{"version": "1.0", "server_list": [
+///     {"server_id": "a", "device": [{"rank_id": "0", "device_id": "3"}]}]}"#;
+/// assert_eq!(ms_comm::RankTable::parse(text)?.devices()[0].device_id, 3);
+/// # Ok::<(), ms_comm::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct RankTable {
     version: String,
@@ -57,22 +66,32 @@ impl TableDevice {
 }
 
 impl RankTable {
-    /// Reads and checks a file. The error lists its problems, one a line.
+    /// Reads and checks a file. The error lists its problems.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
-        let read = File::open(path).and_then(|f| f.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        read.map_err(|error| Error::new(ErrorKind::Io, format!("cannot read it: {error}")))
-            .and_then(|_| Self::parse(&bytes))
-            .map_err(|error| error.during(path.display()))
+        let path = path.as_ref();
+        Self::parse(&read_bytes(path)?).map_err(|error| error.during(path.display()))
     }
 
     /// Reads and checks a table's text, in UTF-8 or UTF-16.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let failure = |text| Error::new(ErrorKind::RankTable, text);
+        Self::check(bytes).map_err(|problems| {
+            let text = match &problems[..] {
+                [only] => only.clone(),
+                all => {
+                    let shown = &all[..all.len().min(MAX_PROBLEMS_SHOWN)];
+                    format!("{} problems: {}", all.len(), shown.join(". "))
+                }
+            };
+            Error::new(ErrorKind::RankTable, text)
+        })
+    }
+
+    /// The table, or else all its problems.
+    fn check(bytes: &[u8]) -> Result<Self, Vec<String>> {
         if bytes.len() as u64 > MAX_BYTES {
-            return Err(failure(format!("a rank table is at most {} MiB", MAX_BYTES >> 20)));
+            return Err(vec![format!("a rank table is at most {} MiB", MAX_BYTES >> 20)]);
         }
-        let root = text::parse(bytes).map_err(failure)?;
+        let root = encoding::parse(bytes).map_err(|problem| vec![problem])?;
         let mut problems = Vec::new();
         let (version, mut devices) = layouts::read(&root, &mut problems);
         devices.sort_by_key(|device| device.rank);
@@ -80,14 +99,7 @@ impl RankTable {
         if problems.is_empty() {
             problems = rules::check(&version, &devices);
         }
-        match problems.len() {
-            0 => Ok(Self { version, devices }),
-            1 => Err(failure(problems.concat())),
-            count => {
-                problems.truncate(MAX_PROBLEMS_SHOWN);
-                Err(failure(format!("{count} problems:\n  {}", problems.join("\n  "))))
-            }
-        }
+        if problems.is_empty() { Ok(Self { version, devices }) } else { Err(problems) }
     }
 
     /// `legacy`, `1.0`, `1.2` or `2.0`.
@@ -102,5 +114,16 @@ impl RankTable {
 
     pub(crate) fn device(&self, rank: Rank) -> Option<&TableDevice> {
         self.devices.get(rank.index())
+    }
+}
+
+/// Reads one byte past the limit at most, so that a longer file is known as such.
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+        Ok(_) => Ok(bytes),
+        Err(error) => {
+            Err(Error::new(ErrorKind::Io, format!("cannot open {}: {error}", path.display())))
+        }
     }
 }

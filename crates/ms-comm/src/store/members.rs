@@ -10,13 +10,32 @@ use crate::Rank;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Members(Vec<Run>);
 
-/// The first rank, the step and the count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Run(u32, i32, u32);
+#[serde(from = "WireRun", into = "WireRun")]
+struct Run {
+    first: u32,
+    step: i32,
+    count: u32,
+}
+
+/// A run without the names of its fields.
+type WireRun = (u32, i32, u32);
+
+impl From<WireRun> for Run {
+    fn from((first, step, count): WireRun) -> Self {
+        Self { first, step, count }
+    }
+}
+
+impl From<Run> for WireRun {
+    fn from(run: Run) -> Self {
+        (run.first, run.step, run.count)
+    }
+}
 
 impl Run {
     fn at(self, place: u32) -> i64 {
-        i64::from(self.0) + i64::from(self.1) * i64::from(place)
+        i64::from(self.first) + i64::from(self.step) * i64::from(place)
     }
 }
 
@@ -25,29 +44,33 @@ impl Members {
         let mut runs: Vec<Run> = Vec::new();
         for rank in ranks.iter().map(|rank| rank.get()) {
             match runs.last_mut() {
-                Some(run @ Run(_, _, 1)) => *run = Run(run.0, rank.wrapping_sub(run.0) as i32, 2),
-                Some(run) if run.at(run.2) == i64::from(rank) => run.2 += 1,
-                _ => runs.push(Run(rank, 1, 1)),
+                Some(run) if run.count == 1 => {
+                    run.step = rank.wrapping_sub(run.first) as i32;
+                    run.count = 2;
+                }
+                Some(run) if run.at(run.count) == i64::from(rank) => run.count += 1,
+                _ => runs.push(Run { first: rank, step: 1, count: 1 }),
             }
         }
         Self(runs)
     }
 
     pub(crate) fn world(size: u32) -> Self {
-        Self(vec![Run(0, 1, size)])
+        Self(vec![Run { first: 0, step: 1, count: size }])
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Rank> {
-        self.0.iter().flat_map(|run| (0..run.2).map(|place| Rank::new(run.at(place) as u32)))
+        self.0.iter().flat_map(|run| (0..run.count).map(|place| Rank::new(run.at(place) as u32)))
     }
 
     /// Whether a list from the wire can be walked: it is no longer than the world, and inside it.
     pub(super) fn fit(&self, world_size: u32) -> bool {
         let world = 0..i64::from(world_size);
-        self.0.iter().map(|run| u64::from(run.2)).sum::<u64>() <= world_size.into()
-            && self.0.iter().all(|run| {
-                run.2 > 0 && world.contains(&run.at(0)) && world.contains(&run.at(run.2 - 1))
-            })
+        let is_inside = |run: &Run| {
+            run.count > 0 && world.contains(&run.at(0)) && world.contains(&run.at(run.count - 1))
+        };
+        self.0.iter().map(|run| u64::from(run.count)).sum::<u64>() <= world_size.into()
+            && self.0.iter().all(is_inside)
     }
 }
 

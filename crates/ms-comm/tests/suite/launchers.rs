@@ -38,6 +38,8 @@ fn each_launcher_is_read() {
     assert_eq!(summary(OPEN_MPI), "OpenMpi 3/4 Some(1)/None ?");
     assert_eq!(summary(&hosts), "OpenMpi 3/4 Some(1)/None 192.0.2.1");
     assert_eq!(summary(mpich), "Mpich 1/2 Some(1)/Some(2) 127.0.0.1");
+    assert_eq!(summary("PMI_RANK=1 PMI_SIZE=4 MS_COMM_ADDR=head"), "Mpich 1/4 None/None head");
+    assert_eq!(summary(&format!("{SRUN} PMI_RANK=5 PMI_SIZE=7")), summary(SRUN));
     assert_eq!(summary(SRUN), "Slurm 5/7 Some(1)/Some(3) gpu07-ib");
     assert_eq!(
         summary("RANK_ID=1 RANK_SIZE=2 MS_COMM_ADDR=[::1]:4000"),

@@ -1,5 +1,5 @@
-use std::fs;
 use std::process::Command;
+use std::{fs, io};
 
 use serde_json::{Value, json};
 
@@ -37,12 +37,15 @@ fn bad_usage_is_status_2_and_still_json() {
         (&["probe", "--bytes", "many"], &[], "many"),
         (&["probe"], &[("RANK", "x"), ("WORLD_SIZE", "2")], "RANK is"),
         (&["probe"], &[("MS_COMM_TIMEOUT", "soon")], "MS_COMM_TIMEOUT"),
-        (&["rank-table", "no-such-file"], &[], "no-such-file"),
+        (&["rank-table", "no-such-file"], &[], "cannot open no-such-file: "),
+        (&[], &[], "name a command"),
     ] {
         let (status, report) = run_json(arguments, variables);
         assert_eq!((status, &report["verdict"]), (2, &json!("bad_input")));
-        assert!(report["findings"][0]["message"].as_str().unwrap().contains(words), "{report}");
+        assert!(report["summary"].as_str().unwrap().contains(words), "{report}");
+        assert_eq!(report["findings"][0]["code"], "bad_input");
         let (status, stdout, stderr) = run(arguments, variables);
+        assert!(stderr.starts_with("error: "), "{stderr}");
         assert!(status == 2 && stdout.is_empty() && stderr.contains(words), "{stderr}");
     }
 }
@@ -61,4 +64,58 @@ fn a_rank_table_is_valid_or_not() {
         status == 1 && stdout.starts_with("invalid: ") && !stdout.contains('\u{1b}'),
         "{stdout}"
     );
+}
+
+#[test]
+fn json_begins_with_the_version_the_verdict_and_the_first_line_of_the_text() {
+    let (valid, invalid) =
+        (tempfile::NamedTempFile::new().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    fs::write(&valid, crate::rank_tables::version_1_2().to_string()).unwrap();
+    fs::write(&invalid, r#"{"version": "3.0", "status": "soon"}"#).unwrap();
+    let [valid, invalid] = [&valid, &invalid].map(|file| file.path().to_str().unwrap());
+    for (arguments, verdict, codes) in [
+        (&["probe", "--bytes=64"][..], "healthy", &[][..]),
+        (&["rank-table", valid], "valid", &[]),
+        (&["rank-table", invalid], "invalid", &["bad_rank_table"; 2]),
+    ] {
+        let (_, stdout, _) = run(&[arguments, &["--format=json"]].concat(), &[]);
+        let keys: Vec<_> = stdout.lines().filter_map(|line| line.split('"').nth(1)).collect();
+        assert_eq!(keys[..3], ["schema_version", "verdict", "summary"]);
+        let report: Value = serde_json::from_str(&stdout).unwrap();
+        let findings = report["findings"].as_array().unwrap();
+        assert_eq!(findings.iter().map(|finding| &finding["code"]).collect::<Vec<_>>(), codes);
+        let first_line = format!("{verdict}: {}\n", report["summary"].as_str().unwrap());
+        assert!(run(arguments, &[]).1.starts_with(&first_line), "{first_line}");
+    }
+}
+
+#[test]
+fn control_characters_from_the_input_are_never_printed() {
+    let word = "a\u{1b}[2J\u{9b}\r\nb";
+    for arguments in [&["rank-table", word][..], &["probe", "--bytes", word], &[word]] {
+        for format in ["--format=text", "--format=json"] {
+            let (status, stdout, stderr) = run(&[&[format], arguments].concat(), &[]);
+            let printed = stdout + &stderr;
+            assert_eq!(status, 2);
+            assert!(!printed.contains(|c: char| c.is_control() && c != '\n'), "{printed:?}");
+        }
+    }
+}
+
+#[test]
+fn closed_pipes_do_not_change_the_exit_status() {
+    let second_rank = [("RANK", "1"), ("WORLD_SIZE", "2")];
+    for (arguments, variables, wanted) in [
+        (&["probe", "--bytes=64", "-vv"][..], &[][..], 0),
+        (&["--help"], &[], 0),
+        (&["--nonsense"], &[], 2),
+        (&["probe", "--backend=rdma"], &second_rank, 2),
+    ] {
+        let (reader, writer) = io::pipe().unwrap();
+        drop(reader);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ms-comm"));
+        command.env_clear().envs(variables.iter().copied()).args(arguments);
+        let status = command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
+        assert_eq!(status.code(), Some(wanted), "{arguments:?}");
+    }
 }

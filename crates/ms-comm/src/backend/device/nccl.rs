@@ -151,8 +151,13 @@ struct Comm {
     nccl: Nccl,
 }
 
-/// Whether it is a send, the address, the bytes and the peer.
-type Message = (bool, Handle, usize, usize);
+/// One send or receive.
+struct Message {
+    is_send: bool,
+    address: Handle,
+    bytes: usize,
+    peer: c_int,
+}
 
 impl Comm {
     /// Queues work and waits for it. A failure aborts the communicator, which ends its kernels.
@@ -206,13 +211,13 @@ impl Comm {
         // SAFETY: the caller vouches for the addresses.
         self.run(limit, |comm, stream| unsafe {
             self.nccl.check(api.ncclGroupStart()?)?;
-            let queued =
-                messages.filter(|m| m.2 > 0).try_for_each(|(is_send, address, bytes, peer)| {
-                    self.nccl.check(match is_send {
-                        true => api.ncclSend(address, bytes, kind, peer as c_int, comm, stream)?,
-                        false => api.ncclRecv(address, bytes, kind, peer as c_int, comm, stream)?,
-                    })
-                });
+            let queued = messages.filter(|message| message.bytes > 0).try_for_each(|message| {
+                let Message { is_send, address, bytes, peer } = message;
+                self.nccl.check(match is_send {
+                    true => api.ncclSend(address, bytes, kind, peer, comm, stream)?,
+                    false => api.ncclRecv(address, bytes, kind, peer, comm, stream)?,
+                })
+            });
             let status = api.ncclGroupEnd();
             queued.and(status)
         })
@@ -229,8 +234,13 @@ impl Channel for Comm {
         };
         if let Collective::AllToAll { send, receive } = call.collective {
             let parts = |is_send, base: Handle, counts: &[usize]| -> Vec<Message> {
-                let places = offsets(counts).zip(counts).enumerate();
-                places.map(|(peer, (at, n))| (is_send, base + at * unit, n * unit, peer)).collect()
+                let part = |((offset, count), peer): ((usize, &usize), c_int)| Message {
+                    is_send,
+                    address: base + offset * unit,
+                    bytes: count * unit,
+                    peer,
+                };
+                offsets(counts).zip(counts).zip(0..).map(part).collect()
             };
             let messages = parts(true, from, send).into_iter().chain(parts(false, to, receive));
             // SAFETY: a call's parts add up to its buffers, which it borrows.
@@ -267,8 +277,13 @@ impl Channel for Comm {
     }
 
     fn exchange(&self, transfers: &mut [Transfer<'_>], _: u8, timeout: Duration) -> Result<()> {
-        let describe = |t: &Transfer<'_>| {
-            Ok((t.is_send(), t.buffer().device_address()?, t.buffer().size(), t.peer.index()))
+        let describe = |transfer: &Transfer<'_>| {
+            Ok(Message {
+                is_send: transfer.is_send(),
+                address: transfer.buffer().device_address()?,
+                bytes: transfer.buffer().size(),
+                peer: transfer.peer.get() as c_int,
+            })
         };
         let messages = transfers.iter().map(describe).collect::<Result<Vec<_>>>()?;
         // SAFETY: `transfers` borrows the buffers.

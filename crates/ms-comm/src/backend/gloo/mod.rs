@@ -8,7 +8,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use self::shim::{Context, Device};
+use self::shim::{Context, Device, Reduction};
 use super::{Backend, Call, Capabilities, Channel, Collective, NicSwitch, Setup, Transfer};
 use crate::sync::lock;
 use crate::{GroupRank, Result};
@@ -71,14 +71,16 @@ impl Channel for Mesh {
             // gloo refuses empty buffers.
             _ if output.is_empty() => context.barrier(limit),
             Collective::AllReduce(op) if !input.is_empty() => {
-                context.all_reduce_into(input, output, (data_type, op), limit)
+                context.all_reduce_into(input, output, Reduction { data_type, op }, limit)
             }
-            Collective::AllReduce(op) => context.reduce(output, (data_type, op), None, limit),
+            Collective::AllReduce(op) => {
+                context.reduce(output, Reduction { data_type, op }, None, limit)
+            }
             Collective::Reduce(op, root) if root == self.rank => {
-                context.reduce(output, (data_type, op), Some(root), limit)
+                context.reduce(output, Reduction { data_type, op }, Some(root), limit)
             }
             Collective::Reduce(op, root) => {
-                context.reduce(&mut output.to_vec(), (data_type, op), Some(root), limit)
+                context.reduce(&mut output.to_vec(), Reduction { data_type, op }, Some(root), limit)
             }
             Collective::Broadcast(root) => context.broadcast(output, root, limit),
             Collective::AllGather => context.all_gather(input, output, limit),

@@ -18,14 +18,15 @@ struct Failure([u8; 512]);
 
 #[repr(C)]
 struct Reducer {
-    fold: unsafe extern "C" fn(&Reduction, *mut u8, *const u8, usize),
+    fold: unsafe extern "C" fn(*const c_void, *mut u8, *const u8, usize),
     reduction: *const c_void,
     element_size: usize,
 }
 
 impl Reducer {
     fn new(reduction: &Reduction) -> Self {
-        Self { fold, reduction: ptr::from_ref(reduction).cast(), element_size: reduction.0.size() }
+        let element_size = reduction.data_type.size();
+        Self { fold, reduction: ptr::from_ref(reduction).cast(), element_size }
     }
 }
 
@@ -38,7 +39,13 @@ struct RawTransfer {
 }
 
 type Handle = *mut c_void;
-type Reduction = (DataType, ReduceOp);
+
+/// What to combine, and how. The shim only passes its address back to [`fold`].
+#[derive(Clone, Copy)]
+pub(super) struct Reduction {
+    pub(super) data_type: DataType,
+    pub(super) op: ReduceOp,
+}
 
 #[rustfmt::skip]
 unsafe extern "C" {
@@ -247,13 +254,20 @@ impl Drop for Context {
     }
 }
 
-unsafe extern "C" fn fold(reduction: &Reduction, total: *mut u8, other: *const u8, bytes: usize) {
+unsafe extern "C" fn fold(
+    reduction: *const c_void,
+    total: *mut u8,
+    other: *const u8,
+    bytes: usize,
+) {
     if bytes > 0 {
         // SAFETY: the shim passes two separate blocks of that length.
         let (total, other) = unsafe {
             (slice::from_raw_parts_mut(total, bytes), slice::from_raw_parts(other, bytes))
         };
-        reduction.0.reduce(reduction.1, total, other);
+        // SAFETY: the address is that of a `Reducer`'s reduction, which outlives gloo's call.
+        let Reduction { data_type, op } = unsafe { *reduction.cast() };
+        data_type.reduce(op, total, other);
     }
 }
 

@@ -51,12 +51,18 @@ impl Fabric {
     }
 }
 
-impl Pulse for (Arc<Fabric>, Rank) {
+/// One rank's heartbeats on the simulated networks.
+pub(crate) struct FabricPulse {
+    pub(crate) fabric: Arc<Fabric>,
+    pub(crate) rank: Rank,
+}
+
+impl Pulse for FabricPulse {
     fn send(&self, nic: Nic, to: Rank, beat: Beat) {
         /// Like a socket's buffer, for a rank that has stopped reading.
         const QUEUE_LENGTH: usize = 4096;
-        if self.0.joins(self.1, to, nic) {
-            let mut beats = lock(&self.0.beats);
+        if self.fabric.joins(self.rank, to, nic) {
+            let mut beats = lock(&self.fabric.beats);
             let queue = beats.entry((to, nic)).or_default();
             queue.truncate(QUEUE_LENGTH);
             queue.push(beat);
@@ -64,6 +70,6 @@ impl Pulse for (Arc<Fabric>, Rank) {
     }
 
     fn drain(&self, nic: Nic) -> Vec<Beat> {
-        lock(&self.0.beats).remove(&(self.1, nic)).unwrap_or_default()
+        lock(&self.fabric.beats).remove(&(self.rank, nic)).unwrap_or_default()
     }
 }

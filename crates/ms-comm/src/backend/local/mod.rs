@@ -6,7 +6,7 @@ mod post;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::fabric::Fabric;
+pub(crate) use self::fabric::{Fabric, FabricPulse};
 use self::post::{Lane, Letter, Port};
 use super::call::offsets;
 use super::{Backend, Call, Capabilities, Channel, Collective, NicSwitch, Setup, Transfer};
@@ -34,21 +34,7 @@ impl Channel for Port {
         let label: Arc<str> = call.signature().into();
         let (input, output) = call.host_buffers()?;
         let (me, size) = (self.rank, self.size());
-        let parts: Vec<Arc<[u8]>> = match collective {
-            Collective::AllReduce(_) if !input.is_empty() => vec![input.into(); size],
-            Collective::AllReduce(_) | Collective::Reduce(..) => vec![Arc::from(&*output); size],
-            Collective::Broadcast(root) if root.index() == me => vec![Arc::from(&*output); size],
-            Collective::Broadcast(_) | Collective::Barrier => vec![Arc::default(); size],
-            Collective::AllGather => vec![input.into(); size],
-            Collective::ReduceScatter(_) => {
-                (0..size).map(|to| input[to * output.len()..][..output.len()].into()).collect()
-            }
-            Collective::AllToAll { send, .. } => {
-                let unit = data_type.size();
-                let part = |(start, count): (usize, &usize)| &input[start * unit..][..count * unit];
-                offsets(send).zip(send).map(|place| part(place).into()).collect()
-            }
-        };
+        let parts = self.parts_to_send(collective, data_type.size(), input, output);
         let letter = |(to, bytes)| (to, Letter { label: Arc::clone(&label), bytes });
         let letters = parts.into_iter().enumerate().map(letter).collect();
         let everyone: Vec<usize> = (0..size).collect();
@@ -109,6 +95,31 @@ impl Channel for Port {
 }
 
 impl Port {
+    /// The bytes for each member. `unit` is the size of an element.
+    fn parts_to_send(
+        &self,
+        collective: Collective<'_>,
+        unit: usize,
+        input: &[u8],
+        output: &[u8],
+    ) -> Vec<Arc<[u8]>> {
+        let (me, size) = (self.rank, self.size());
+        match collective {
+            Collective::AllReduce(_) if !input.is_empty() => vec![input.into(); size],
+            Collective::AllReduce(_) | Collective::Reduce(..) => vec![output.into(); size],
+            Collective::Broadcast(root) if root.index() == me => vec![output.into(); size],
+            Collective::Broadcast(_) | Collective::Barrier => vec![Arc::default(); size],
+            Collective::AllGather => vec![input.into(); size],
+            Collective::ReduceScatter(_) => {
+                (0..size).map(|to| input[to * output.len()..][..output.len()].into()).collect()
+            }
+            Collective::AllToAll { send, .. } => {
+                let part = |(start, count): (usize, &usize)| &input[start * unit..][..count * unit];
+                offsets(send).zip(send).map(|place| part(place).into()).collect()
+            }
+        }
+    }
+
     fn unpack(&self, from: usize, letter: &Letter, place: &mut [u8]) -> Result<()> {
         if letter.bytes.len() != place.len() {
             let [sent, room] = [letter.bytes.len(), place.len()].map(|n| format!("{n} bytes"));

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use half::{bf16, f16};
 
-use self::raw::{Comm, Library};
+use self::raw::{Comm, Library, Message};
 use super::{Backend, Call, Capabilities, Channel, Collective, Setup, Transfer};
 use crate::{DataType, Element, Error, ErrorKind, GroupRank, Result};
 
@@ -81,10 +81,13 @@ impl Channel for Comm {
     }
 
     fn exchange(&self, transfers: &mut [Transfer<'_>], tag: u8, timeout: Duration) -> Result<()> {
-        let copy = |t: &Transfer<'_>| Ok((t.peer, t.is_send(), t.buffer().host()?.to_vec()));
+        let copy = |transfer: &Transfer<'_>| {
+            let bytes = transfer.buffer().host()?.to_vec();
+            Ok(Message { peer: transfer.peer, is_send: transfer.is_send(), bytes })
+        };
         let copies =
             self.trade(transfers.iter().map(copy).collect::<Result<_>>()?, tag, timeout)?;
-        for (transfer, (_, _, bytes)) in transfers.iter_mut().zip(copies) {
+        for (transfer, Message { bytes, .. }) in transfers.iter_mut().zip(copies) {
             if let Some(mut destination) = transfer.destination() {
                 destination.host()?.copy_from_slice(&bytes);
             }

@@ -29,6 +29,13 @@ pub(super) struct Comm {
     library: Arc<Library>,
 }
 
+/// One send or receive, with a copy of its buffer.
+pub(super) struct Message {
+    pub(super) peer: GroupRank,
+    pub(super) is_send: bool,
+    pub(super) bytes: Vec<u8>,
+}
+
 // SAFETY: `Library::open` insists on MPI_THREAD_MULTIPLE.
 unsafe impl Send for Comm {}
 // SAFETY: as above.
@@ -185,14 +192,14 @@ impl Comm {
         Ok(self.finish(started, (input, output, layout), limit)?.1)
     }
 
-    /// Each message is a peer, whether it is a send, and the bytes.
+    /// Runs the sends and receives together, and gives their bytes back.
     pub(super) fn trade(
         &self,
-        mut messages: Vec<(GroupRank, bool, Vec<u8>)>,
+        mut messages: Vec<Message>,
         tag: u8,
         limit: Duration,
-    ) -> Result<Vec<(GroupRank, bool, Vec<u8>)>> {
-        let start = |(peer, is_send, bytes): &mut (GroupRank, bool, Vec<u8>)| {
+    ) -> Result<Vec<Message>> {
+        let start = |Message { peer, is_send, bytes }: &mut Message| {
             let (length, peer, kind) =
                 (count(bytes.len())?, peer.get() as c_int, type_handle(DataType::U8));
             let (data, tag) = (bytes.as_mut_ptr().cast(), tag.into());

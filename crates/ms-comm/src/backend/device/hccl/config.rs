@@ -3,6 +3,10 @@
 use crate::HcclConfig;
 
 const UNSET: u32 = u32::MAX;
+/// HCCL's numbers for the features that a library may lack.
+const BUFFER_SIZE: u32 = 0;
+const DETERMINISTIC: u32 = 1;
+const EXPANSION_MODE: u32 = 3;
 
 /// Version 5, the last whose layout all releases agree on.
 #[repr(C)]
@@ -35,13 +39,15 @@ impl CommConfig {
             magic: 0xf0f0_f0f0,
             version: 5,
             reserved: 0,
-            buffer_size: known(0, "hccl_buffer_size", config.hccl_buffer_size).unwrap_or(UNSET),
-            deterministic: known(1, "hccl_deterministic", deterministic.map(u32::from))
+            buffer_size: known(BUFFER_SIZE, "hccl_buffer_size", config.hccl_buffer_size)
+                .unwrap_or(UNSET),
+            deterministic: known(DETERMINISTIC, "hccl_deterministic", deterministic.map(u32::from))
                 .unwrap_or(UNSET),
             // Left to HCCL, which needs names to be unique even after a group is destroyed.
             name: [0; 128],
             udi: [0; 128],
-            expansion_mode: known(3, "hccl_op_expansion_mode", mode.map(|m| m as u32)).unwrap_or(0),
+            expansion_mode: known(EXPANSION_MODE, "hccl_op_expansion_mode", mode.map(|m| m as u32))
+                .unwrap_or(0),
             traffic_class: config.qos_traffic_class.unwrap_or(UNSET),
             service_level: config.qos_service_level.unwrap_or(UNSET),
         }

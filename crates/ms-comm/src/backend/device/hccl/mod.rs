@@ -225,9 +225,20 @@ impl Channel for Comm {
                     api.HcclReduceScatter(from, to, share, kind, op_code(op), comm, stream)
                 }
                 Collective::AllToAll { .. } => {
-                    let [a, b, c, d] =
+                    let [sent, sent_at, received, received_at] =
                         [&sent, &sent_at, &received, &received_at].map(|row| row.as_ptr());
-                    api.HcclAlltoAllV(from, a, b, kind, to, c, d, kind, comm, stream)
+                    api.HcclAlltoAllV(
+                        from,
+                        sent,
+                        sent_at,
+                        kind,
+                        to,
+                        received,
+                        received_at,
+                        kind,
+                        comm,
+                        stream,
+                    )
                 }
                 Collective::Barrier => api.HcclBarrier(comm, stream),
             }
