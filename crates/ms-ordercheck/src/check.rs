@@ -48,6 +48,7 @@ impl Options {
     }
 
     /// Calls `progress` from the reading threads with the bytes read and the bytes in all.
+    /// Logs beside dumps are read afterwards, and the count starts again for them.
     #[must_use]
     pub fn on_progress(mut self, progress: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
         self.progress = Some(Arc::new(progress));
@@ -61,10 +62,16 @@ impl fmt::Debug for Options {
     }
 }
 
-/// Judges the job whose files are at `paths`: parent folders, `rank_N` folders or files.
+/// Judges the job whose files are at `paths`: parent folders, `rank_N` folders or files. The path
+/// `-` stands for a log on standard input.
 ///
-/// ```no_run
-/// let report = ms_ordercheck::check(["dumps"], &ms_ordercheck::Options::new())?;
+/// ```
+/// use ms_ordercheck::{Options, Rank, Verdict};
+///
+/// let dumps = "tests/fixtures/recorded/swapped_groups/pickle";
+/// let report = ms_ordercheck::check([dumps], &Options::new())?;
+/// assert_eq!(report.verdict(), Verdict::Hang);
+/// assert_eq!(report.culprits(), [Rank::new(3)]);
 /// println!("{report}");
 /// # Ok::<(), ms_ordercheck::Error>(())
 /// ```

@@ -1,3 +1,5 @@
+//! Why nothing could be judged.
+
 use std::io;
 use std::path::PathBuf;
 
@@ -53,7 +55,7 @@ pub enum Error {
         /// One of the dumps.
         dump: PathBuf,
     },
-    /// Neither format records the rank inside the file, and the path does not give it.
+    /// A table or a dump does not record its rank, and its path does not give it.
     #[error(
         "cannot tell which rank wrote {}; put it in a rank_N folder or end its name with the rank",
         path.display()
@@ -75,16 +77,29 @@ pub enum Error {
         /// The first number that is refused.
         limit: u32,
     },
-    /// A folder is far deeper or fuller than the output of a job.
-    #[error("gave up searching at {}: more than {limit} {what}; pass a folder closer to the ranks' files", path.display())]
+    /// Folders are nested far more deeply than in the output of a job.
+    #[error(
+        "gave up searching at {}: more than {limit} nested folders; pass a folder closer to the ranks' files",
+        path.display()
+    )]
+    #[non_exhaustive]
+    SearchTooDeep {
+        /// Where the search stopped.
+        path: PathBuf,
+        /// The most levels that are searched.
+        limit: usize,
+    },
+    /// A folder holds far more than the output of a job.
+    #[error(
+        "gave up searching at {}: more than {limit} files and folders; pass a folder closer to the ranks' files",
+        path.display()
+    )]
     #[non_exhaustive]
     SearchTooLarge {
         /// Where the search stopped.
         path: PathBuf,
-        /// The limit that was passed.
+        /// The most names that are looked at.
         limit: usize,
-        /// What the limit counts.
-        what: &'static str,
     },
     /// A rank's operations do not make sense in a [`Schedule`](crate::Schedule).
     #[error("cannot add rank {rank}: {cause}")]

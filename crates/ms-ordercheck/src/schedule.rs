@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::model::{
     Basis, Family, GroupView, MAX_RANKS, Members, Op, Peer, Signature, SiteId, State, Tables,
-    Tensors, Timeline,
+    Timeline, sorted,
 };
 use crate::{Error, Options, Rank, Report, Scope, decide};
 
@@ -20,6 +20,11 @@ impl Group {
     /// A group with these global ranks.
     pub fn new(name: &str, members: impl IntoIterator<Item = u32>) -> Self {
         Self { name: name.into(), members: members.into_iter().map(Rank::new).collect() }
+    }
+
+    fn is_valid(&self) -> bool {
+        let distinct = sorted(self.members.iter().copied());
+        distinct.len() == self.members.len() && distinct.iter().all(|rank| rank.get() < MAX_RANKS)
     }
 }
 
@@ -50,14 +55,14 @@ impl Operation {
     /// The shape of the tensor passed in, or received. A negative dimension is dynamic.
     #[must_use]
     pub fn shape(mut self, dimensions: impl IntoIterator<Item = i64>) -> Self {
-        self.tensors().shapes = vec![dimensions.into_iter().collect()];
+        self.signature.tensors_mut().shapes = vec![dimensions.into_iter().collect()];
         self
     }
 
     /// The tensor's element type, such as `Float32`.
     #[must_use]
     pub fn dtype(mut self, name: &str) -> Self {
-        self.tensors().dtype = Some(name.to_owned());
+        self.signature.tensors_mut().dtype = Some(name.to_owned());
         self
     }
 
@@ -78,13 +83,6 @@ impl Operation {
     fn with_peer(mut self, peer: Rank) -> Self {
         self.signature.peer = Some(Peer::Global(peer));
         self
-    }
-
-    fn tensors(&mut self) -> &mut Tensors {
-        match self.signature.family {
-            Family::Receive => &mut self.signature.output,
-            _ => &mut self.signature.input,
-        }
     }
 
     /// Why `rank` cannot issue this operation.
@@ -149,23 +147,14 @@ impl Schedule {
             return refuse(format!("ranks must be below {MAX_RANKS}"));
         }
         let operations: Vec<Operation> = operations.into_iter().collect();
-        for group in groups_of(&operations).0 {
-            let mut sorted = group.members.to_vec();
-            sorted.sort_unstable();
-            sorted.dedup();
-            if sorted.len() < group.members.len()
-                || sorted.last().is_some_and(|last| last.get() >= MAX_RANKS)
-            {
-                return refuse(format!(
-                    "group {} needs distinct ranks below {MAX_RANKS}",
-                    group.name
-                ));
-            }
+        let (groups, _) = groups_of(&operations);
+        if let Some(group) = groups.iter().find(|group| !group.is_valid()) {
+            return refuse(format!("group {} needs distinct ranks below {MAX_RANKS}", group.name));
         }
-        if let Some((at, flaw)) =
-            operations.iter().enumerate().find_map(|(at, op)| Some((at, op.flaw(rank)?)))
-        {
-            return refuse(format!("in operation {}, {flaw}", at + 1));
+        for (operation, number) in operations.iter().zip(1usize..) {
+            if let Some(flaw) = operation.flaw(rank) {
+                return refuse(format!("in operation {number}, {flaw}"));
+            }
         }
         self.ranks.insert(rank, operations);
         Ok(())

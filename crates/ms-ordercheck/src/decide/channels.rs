@@ -75,7 +75,8 @@ impl Channels {
                 self.all.len() - 1
             });
             let channel = &mut self.all[id];
-            if source == rank { &mut channel.sends } else { &mut channel.receives }.push(at);
+            let side = if source == rank { &mut channel.sends } else { &mut channel.receives };
+            side.push(at);
         } else if index.signature(at).peer == Some(Peer::Any) {
             let open = self.open_receives.entry((group, rank)).or_default();
             open.extend((index.op(at).state == State::Unfinished).then_some(at));

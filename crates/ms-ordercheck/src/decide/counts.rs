@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::channels::Channel;
 use super::describe::{self, count, verb};
-use super::groups::{Group, GroupId, Lane};
+use super::groups::{GroupId, Lane};
 use super::index::Index;
-use super::minority::{self, sorted};
-use crate::model::{State, ranks_phrase};
+use super::minority;
+use crate::model::ranks_phrase;
 use crate::report::Anchor;
 use crate::{Code, Evidence, Finding, Rank, Severity};
 
@@ -39,15 +39,14 @@ pub(super) fn find(index: &Index<'_>) -> Uneven {
     let (mut uneven, mut excess) = (Uneven::default(), Excess::default());
     for tally in tallies {
         let usual = tally.usual(&excess);
-        let mut new = Vec::new();
         for (side, ranks) in tally.sides.iter().enumerate().filter(|&(side, _)| side != usual) {
             uneven.shifted.extend(ranks.iter().map(|&rank| (tally.group, rank)));
-            if ranks.iter().filter(|&&rank| excess.insert(rank, side > usual).is_none()).count() > 0
-            {
-                new.push(side);
+            let has_new_culprit = ranks.iter().any(|rank| !excess.contains_key(rank));
+            excess.extend(ranks.iter().map(|&rank| (rank, side > usual)));
+            if has_new_culprit {
+                uneven.findings.push(tally.finding(index, side, usual));
             }
         }
-        uneven.findings.extend(new.into_iter().map(|side| tally.finding(index, side, usual)));
     }
 
     let mut reported = HashSet::default();
@@ -112,50 +111,44 @@ impl Tally {
             if gap == 1 { "one never completes" } else { "some never complete" },
             first + 1,
         );
-        let evidence = [(side, odd), (usual, model)].map(|(side, lane)| {
-            let ranks = self.sides[side].clone();
-            let subject = ranks_phrase(&ranks);
-            match nth(lane, first) {
-                Some(at) => {
-                    let text = format!(
-                        "{subject} {} {}",
-                        verb(&ranks, "calls", "call"),
-                        describe::call(index, at)
-                    );
-                    describe::evidence_at(index, ranks, text, at)
-                }
-                None => {
-                    let text = format!(
-                        "{subject} {} after {} on it",
-                        verb(&ranks, "stops", "stop"),
-                        count(first, "collective")
-                    );
-                    let timeline = index.timeline_of(ranks[0]).unwrap_or_default();
-                    describe::evidence(
-                        index,
-                        ranks,
-                        text,
-                        timeline,
-                        first.checked_sub(1).and_then(|n| nth(lane, n)),
-                    )
-                }
-            }
-        });
-        Finding::new(code, Severity::Error, culprits.clone(), message).with_evidence(evidence).with_fix(
-            "Give every rank the same number of steps, and move collectives out of branches that depend on the \
-             rank or its data.",
-        )
+        let evidence = [(side, odd), (usual, model)]
+            .map(|(side, lane)| at_parting(index, self.sides[side].clone(), lane, first));
+        let fix = "Give every rank the same number of steps, and move collectives out of branches \
+                   that depend on the rank or its data.";
+        Finding::new(code, Severity::Error, culprits.clone(), message)
+            .with_evidence(evidence)
+            .with_fix(fix)
     }
 }
 
+/// What `ranks`, of which the first has `lane`, do after the `common` collectives.
+fn at_parting(index: &Index<'_>, ranks: Vec<Rank>, lane: Option<&Lane>, common: usize) -> Evidence {
+    let subject = ranks_phrase(&ranks);
+    if let Some(at) = lane.and_then(|lane| lane.anchor(common)) {
+        let text =
+            format!("{subject} {} {}", verb(&ranks, "calls", "call"), describe::call(index, at));
+        return describe::evidence_at(index, ranks, text, at);
+    }
+    let stops = verb(&ranks, "stops", "stop");
+    let text = format!("{subject} {stops} after {} on it", count(common, "collective"));
+    let timeline = index.timeline_of(ranks[0]).unwrap_or_default();
+    let last = lane.and_then(|lane| lane.anchor(common.checked_sub(1)?));
+    describe::evidence(index, ranks, text, timeline, last)
+}
+
 /// The first operation beyond the other side's last, and that side, if it was read to its end.
-fn surplus(index: &Index<'_>, channel: &Channel) -> Option<(Anchor, Rank)> {
+pub(super) fn surplus(index: &Index<'_>, channel: &Channel) -> Option<(Anchor, Rank)> {
     let send = channel.sends.get(channel.receives.len()).map(|&at| (at, channel.destination));
     let receive = channel.receives.get(channel.sends.len()).map(|&at| (at, channel.source));
     send.or(receive).filter(|&(_, absent)| index.read_to_end(absent).is_some())
 }
 
-fn unmatched(index: &Index<'_>, channel: &Channel, extra: Anchor, absent: Rank) -> Finding {
+pub(super) fn unmatched(
+    index: &Index<'_>,
+    channel: &Channel,
+    extra: Anchor,
+    absent: Rank,
+) -> Finding {
     let rank = index.rank(extra);
     let (has, lacks) =
         if rank == channel.source { ("send", "receive") } else { ("receive", "send") };
@@ -190,61 +183,4 @@ fn unmatched(index: &Index<'_>, channel: &Channel, extra: Anchor, absent: Rank) 
         .with_fix(format!(
             "Add the {lacks} on rank {absent}, or correct the peer of the {has} on rank {rank}."
         ))
-}
-
-/// For dumps in which nobody waits: operations that completed although a partner never issued them.
-pub(super) fn left_over(index: &Index<'_>) -> Vec<Finding> {
-    let channels =
-        index.channels.all.iter().filter(|channel| channel.numbered && !channel.unchecked);
-    let unreceived = channels.filter_map(|channel| {
-        let (extra, absent) = surplus(index, channel)?;
-        // A small send completes into a buffer. A receive cannot complete without its send.
-        Some(match index.rank(extra) == channel.source {
-            true => unmatched(index, channel, extra, absent),
-            false => out_of_step(vec![absent], completed(index, extra)),
-        })
-    });
-    let mut reported = HashSet::default();
-    let findings =
-        index.groups.iter().filter_map(|group| completed_alone(index, group)).chain(unreceived);
-    findings.filter(|finding| reported.insert(finding.ranks.clone())).collect()
-}
-
-fn completed_alone(index: &Index<'_>, group: &Group<'_>) -> Option<Finding> {
-    let issued = |rank| index.issued_in_all(group, rank);
-    let least = group.sorted.iter().filter_map(|&rank| issued(rank)).min()?;
-    let behind = sorted(group.sorted.iter().copied().filter(|&rank| issued(rank) == Some(least)));
-    let beyond = |lane: &Lane| {
-        index
-            .entry(lane, least.checked_add(1)?)
-            .filter(|&at| index.op(at).state == State::Completed)
-    };
-    let at = group.lanes.iter().find_map(beyond)?;
-    if !index.signature(at).family.is_rooted() {
-        return Some(out_of_step(behind, completed(index, at)));
-    }
-    let message = format!(
-        "{} never issued {}. It can complete without every member, but the next collective will not.",
-        ranks_phrase(&behind),
-        describe::operation(index, at),
-    );
-    let finding = Finding::new(Code::RankNotArrived, Severity::Error, behind, message);
-    Some(finding.with_evidence([completed(index, at)]).with_fix(super::roots::LOOK_AT_THE_RANK))
-}
-
-fn completed(index: &Index<'_>, at: Anchor) -> Evidence {
-    let text = format!("rank {} completed {}", index.rank(at), describe::operation(index, at));
-    describe::evidence_at(index, vec![index.rank(at)], text, at)
-}
-
-fn out_of_step(behind: Vec<Rank>, evidence: Evidence) -> Finding {
-    let message = format!(
-        "the dump of {} lacks an operation that could not have completed without it, so it is older than the others.",
-        ranks_phrase(&behind)
-    );
-    Finding::new(Code::DumpsOutOfStep, Severity::Warning, behind, message)
-        .with_evidence([evidence])
-        .with_fix(
-            "Remove the dumps of earlier runs, and dump all ranks while the job stands still.",
-        )
 }

@@ -8,9 +8,8 @@ use super::camp::Camp;
 use super::describe::{self, verb};
 use super::graph::WaitGraph;
 use super::index::Index;
-use super::minority::sorted;
 use super::{habits, roots};
-use crate::model::{Basis, Family, ranks_phrase};
+use crate::model::{Basis, Family, ranks_phrase, sorted};
 use crate::{Code, Finding, Rank, Severity};
 
 pub(super) fn findings(index: &Index<'_>, graph: &WaitGraph) -> Vec<Finding> {

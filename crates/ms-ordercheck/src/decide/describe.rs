@@ -2,7 +2,7 @@
 
 use super::groups::Group;
 use super::index::Index;
-use crate::model::{Basis, Family, Peer, Tensors};
+use crate::model::{Basis, Family, Peer, Tensors, ranks_phrase};
 use crate::report::Anchor;
 use crate::{Evidence, Rank};
 
@@ -108,10 +108,10 @@ pub(super) fn evidence(
     let view = owner.groups.get(anchor.map_or(0, |at| index.op(at).group as usize));
     let log = view.and_then(|view| view.log.as_ref());
     let in_dump = index.job.basis == Basis::Dump && log.is_none();
-    let position = anchor.map(|at| index.op(at).position).or(log.map(|log| log.1));
+    let position = anchor.map(|at| index.op(at).position).or(log.map(|log| log.line));
     let position = position.map(u64::from).filter(|&line| in_dump || line > 0);
     Evidence {
-        file: log.map(|log| &log.0).or(owner.path.as_ref()).cloned(),
+        file: log.map(|log| &log.path).or(owner.path.as_ref()).cloned(),
         line: position.filter(|_| !in_dump),
         record_id: position.filter(|_| in_dump),
         call_site: anchor.and_then(|at| site(index, at)).map(str::to_owned),
@@ -133,7 +133,7 @@ pub(super) fn evidence_at(
 pub(super) fn last_seen(index: &Index<'_>, ranks: Vec<Rank>, timeline: usize) -> Evidence {
     let owner = &index.job.timelines[timeline];
     let last = owner.ops.len().checked_sub(1).map(|op| Anchor { timeline, op });
-    let subject = crate::model::ranks_phrase(&ranks);
+    let subject = ranks_phrase(&ranks);
     let text = match last {
         Some(at) if ranks.len() == 1 => {
             format!("{subject} issued nothing after {}", operation(index, at))

@@ -2,16 +2,29 @@
 
 use super::describe::{count, verb};
 use super::index::Index;
-use super::minority::sorted;
-use crate::model::{Basis, Problem, ProblemKind, Timeline, ranks_phrase};
+use super::testimony::RECORD_MORE;
+use crate::model::{Basis, Problem, ProblemKind, Timeline, ranks_phrase, sorted};
 use crate::{Code, Evidence, Finding, Rank, Severity};
+
+const COLLECT_ALL: &str =
+    "Collect the files of all hosts into one folder, or pass --partial to judge only these ranks.";
+const NO_PEERS: &str =
+    "batched or unnamed sends and receives record no peers and were not checked.";
+const NO_TRANSFERS: &str =
+    "this version of gloo records no send or receive, so a hang in one of them cannot be seen.";
+const NO_HISTORY: &str = "only the latest or the unfinished operations were dumped. A divergence \
+    before them cannot be seen.";
+const ALL_BLOCKING: &str =
+    "this is a prediction. It takes every operation as blocking, Isend and Irecv too.";
+const NO_COMPLETIONS: &str =
+    "NCCL logs launches and no completions, so equal launches do not prove that all finished.";
 
 pub(super) fn findings(index: &Index<'_>, so_far: &[Finding], partial: bool) -> Vec<Finding> {
     let kinds = [ProblemKind::BadHeader, ProblemKind::Unreadable, ProblemKind::Truncated];
     let mut findings: Vec<Finding> =
         kinds.into_iter().filter_map(|kind| damaged(&index.job.problems, kind)).collect();
     // In logs most ranks are silent for good reasons, and the other findings weigh that.
-    if index.job.basis != Basis::Log || so_far.is_empty() {
+    if index.job.basis != Basis::Log || (so_far.is_empty() && !index.job.timelines.is_empty()) {
         findings.extend(missing(index, &super::verdict::culprits(so_far), partial));
     }
     findings.extend(limits(index));
@@ -68,52 +81,39 @@ fn missing(index: &Index<'_>, blamed: &[Rank], partial: bool) -> Option<Finding>
             "{subject} {} to the job but left no record.",
             verb(&ranks, "belongs", "belong")
         );
-        Finding::new(Code::MissingDump, Severity::Warning, ranks, message)
-            .with_fix("Collect the files of all hosts into one folder, or pass --partial to judge only these ranks.")
+        let fix = if index.job.basis == Basis::Log { RECORD_MORE } else { COLLECT_ALL };
+        Finding::new(Code::MissingDump, Severity::Warning, ranks, message).with_fix(fix)
     })
 }
 
 fn limits(index: &Index<'_>) -> Vec<Finding> {
+    let (timelines, basis) = (&index.job.timelines, index.job.basis);
     let ranks_where = |test: fn(&Timeline) -> bool| -> Vec<Rank> {
-        index
-            .job
-            .timelines
-            .iter()
-            .filter(|timeline| test(timeline))
-            .map(|timeline| timeline.rank)
-            .collect()
+        timelines.iter().filter(|timeline| test(timeline)).map(|timeline| timeline.rank).collect()
     };
-    let note = |code, ranks: Vec<Rank>, text: &str| {
-        let message = format!("{}: {text}", ranks_phrase(&ranks));
-        (!ranks.is_empty()).then(|| Finding::new(code, Severity::Note, ranks, message))
+    let is_partial_dump = |timeline: &Timeline| {
+        timeline.lacks_history && timeline.groups.iter().any(|group| group.log.is_none())
     };
-    let assumption = (index.job.basis == Basis::Prediction && !index.job.timelines.is_empty())
-        .then(|| {
-            let message =
-                "this is a prediction. It takes every operation as blocking, Isend and Irecv too.";
-            Finding::new(Code::BlockingAssumed, Severity::Note, Vec::new(), message.to_owned())
-        });
-    let notes = [
-        note(
-            Code::UncheckedOperations,
-            sorted(index.channels.peerless.iter().map(|&(_, rank)| rank)),
-            "batched or unnamed sends and receives record no peers and were not checked.",
-        ),
-        note(
-            Code::UncheckedOperations,
-            ranks_where(|timeline| timeline.hides_p2p),
-            "this version of gloo records no send or receive, so a hang in one of them cannot be seen.",
-        ),
-        note(
-            Code::PartialHistory,
-            ranks_where(|timeline| timeline.lacks_history && timeline.groups.iter().any(|group| group.log.is_none())),
-            "only the latest or the unfinished operations were dumped. A divergence before them cannot be seen.",
-        ),
-        assumption,
-(index.job.basis == Basis::Log && index.job.timelines.iter().any(|timeline| !timeline.lacks_history)).then(|| {
-let message = "NCCL logs launches and no completions, so equal launches do not prove that all finished.";
-Finding::new(Code::UncheckedOperations, Severity::Note, Vec::new(), message.to_owned())
-}),
-];
-    notes.into_iter().flatten().collect()
+    let peerless = sorted(index.channels.peerless.iter().map(|&(_, rank)| rank));
+    let of_some_ranks = [
+        (Code::UncheckedOperations, peerless, NO_PEERS),
+        (Code::UncheckedOperations, ranks_where(|timeline| timeline.hides_p2p), NO_TRANSFERS),
+        (Code::PartialHistory, ranks_where(is_partial_dump), NO_HISTORY),
+    ];
+    let mut notes = Vec::new();
+    for (code, ranks, text) in of_some_ranks {
+        if !ranks.is_empty() {
+            let message = format!("{}: {text}", ranks_phrase(&ranks));
+            notes.push(Finding::new(code, Severity::Note, ranks, message));
+        }
+    }
+    let of_the_job =
+        |code, text: &str| Finding::new(code, Severity::Note, Vec::new(), text.to_owned());
+    if basis == Basis::Prediction && !timelines.is_empty() {
+        notes.push(of_the_job(Code::BlockingAssumed, ALL_BLOCKING));
+    }
+    if basis == Basis::Log && timelines.iter().any(|timeline| !timeline.lacks_history) {
+        notes.push(of_the_job(Code::UncheckedOperations, NO_COMPLETIONS));
+    }
+    notes
 }

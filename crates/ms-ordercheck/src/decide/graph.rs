@@ -162,26 +162,26 @@ impl WaitGraph {
                 None
             }
             (0, 0) => {
-                let ranks = camp.ranks(index);
-                let waits_back = |rank| {
-                    self.camp_of(rank).is_some_and(|other| match &self.camps[other].cause {
-                        Cause::Absent(theirs) | Cause::OneOf(theirs) => {
-                            ranks.iter().any(|r| theirs.binary_search(r).is_ok())
-                        }
-                        _ => false,
-                    })
-                };
-                // Two sends or receives of unknown direction may well be each other's partners.
-                let in_collective = |rank| {
-                    self.camp_of(rank).is_some_and(|other| index.op(self.camps[other].at()).seq > 0)
-                };
-                let known =
-                    index.signature(camp.at()).peer.is_some() || index.op(camp.at()).seq > 0;
-                Some(those(&|rank| waits_back(rank) && (known || in_collective(rank))))
-                    .filter(|ranks| !ranks.is_empty())
-                    .map(Cause::Absent)
+                let ranks = self.waiting_back(index, camp, candidates);
+                (!ranks.is_empty()).then_some(Cause::Absent(ranks))
             }
             _ => None,
         }
+    }
+
+    /// The candidates that themselves wait, or may wait, for a rank of `camp`.
+    fn waiting_back(&self, index: &Index<'_>, camp: &Camp, candidates: &[Rank]) -> Vec<Rank> {
+        let ranks = camp.ranks(index);
+        // Two sends or receives of unknown direction may well be each other's partners.
+        let is_known = index.signature(camp.at()).peer.is_some() || index.op(camp.at()).seq > 0;
+        let waits_back = |&candidate: &Rank| {
+            let Some(other) = self.camp_of(candidate).map(|other| &self.camps[other]) else {
+                return false;
+            };
+            let (Cause::Absent(theirs) | Cause::OneOf(theirs)) = &other.cause else { return false };
+            (is_known || index.op(other.at()).seq > 0)
+                && ranks.iter().any(|rank| theirs.binary_search(rank).is_ok())
+        };
+        candidates.iter().copied().filter(waits_back).collect()
     }
 }

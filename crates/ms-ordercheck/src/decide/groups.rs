@@ -1,17 +1,12 @@
-//! Joins the ranks' own descriptions of groups, and finds where they disagree.
+//! Joins the ranks' own descriptions of groups.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
-use petgraph::unionfind::UnionFind;
 
-use super::describe::{self, verb};
-use super::index::Index;
-use super::minority;
-use crate::model::{GroupView, Job, Members, ranges, ranks_phrase};
+use super::disputes;
+use crate::model::{GroupView, Job, Members, Rank, sorted};
 use crate::report::Anchor;
-use crate::{Code, Finding, Rank, Severity};
 
 pub(super) type GroupId = usize;
 
@@ -48,8 +43,7 @@ impl Lane {
 
 impl<'a> Group<'a> {
     fn new(view: &'a GroupView, members: Members, listed: bool) -> Self {
-        let mut sorted = members.to_vec();
-        sorted.sort_unstable();
+        let sorted = sorted(members.iter().copied());
         Self { view, members, sorted, listed, lanes: Vec::new(), carries_p2p: false, dispute: None }
     }
 
@@ -69,126 +63,94 @@ impl<'a> Group<'a> {
 
 /// The job's groups with empty lanes, and for each timeline the group of each of its views.
 pub(super) fn link(job: &Job) -> (Vec<Group<'_>>, Vec<Vec<GroupId>>) {
-    let mut groups: Vec<Group<'_>> = Vec::new();
-    let mut group_of: Vec<Vec<GroupId>> =
-        job.timelines.iter().map(|t| vec![0; t.groups.len()]).collect();
-    let views = || {
-        let timelines = job.timelines.iter().enumerate();
-        timelines.flat_map(|(t, timeline)| {
-            timeline.groups.iter().enumerate().map(move |(v, view)| (t, v, view))
-        })
-    };
-
-    // Readers share equal lists, so the address nearly always spares hashing a long one.
-    let mut by_address: HashMap<(&str, *const Rank), GroupId> = HashMap::new();
-    let mut by_content: HashMap<(&str, &[Rank]), GroupId> = HashMap::new();
-    let mut by_name: HashMap<&str, Vec<GroupId>> = HashMap::new();
-    for (t, v, view) in views() {
-        let Some(members) = &view.members else { continue };
-        group_of[t][v] = *by_address.entry((&view.name, members.as_ptr())).or_insert_with(|| {
-            *by_content.entry((&view.name, members)).or_insert_with(|| {
-                by_name.entry(&view.name).or_default().push(groups.len());
-                groups.push(Group::new(view, Arc::clone(members), true));
-                groups.len() - 1
-            })
-        });
+    let group_of = job.timelines.iter().map(|timeline| vec![0; timeline.groups.len()]).collect();
+    let mut linker = Linker { job, groups: Vec::new(), group_of, by_name: HashMap::new() };
+    linker.add_listed();
+    linker.add_unlisted();
+    linker.add_lanes();
+    for namesakes in linker.by_name.values().filter(|namesakes| namesakes.len() > 1) {
+        disputes::mark(&mut linker.groups, namesakes);
     }
-
-    let named = groups.iter().filter_map(|group| group.sorted.last().copied());
-    let read = job.timelines.iter().map(|timeline| timeline.rank);
-    let last_rank = named
-        .chain(read)
-        .chain(job.testimony.last_rank())
-        .chain(job.problems.iter().filter_map(|problem| problem.rank))
-        .max();
-    let mut unlisted: HashMap<&str, GroupId> = HashMap::new();
-    for (t, v, view) in views().filter(|(_, _, view)| view.members.is_none()) {
-        let rank = job.timelines[t].rank;
-        let mut namesakes = by_name.get(view.name.as_str()).into_iter().flatten().copied();
-        group_of[t][v] = namesakes.find(|&id| groups[id].contains(rank)).unwrap_or_else(|| {
-            *unlisted.entry(&view.name).or_insert_with(|| {
-                let world_size =
-                    last_rank.filter(|_| view.is_world).map_or(0, |last| last.get() + 1);
-                groups.push(Group::new(
-                    view,
-                    (0..world_size).map(Rank::new).collect(),
-                    view.is_world,
-                ));
-                groups.len() - 1
-            })
-        });
-    }
-
-    for (t, v, view) in views() {
-        let (rank, group) = (job.timelines[t].rank, &mut groups[group_of[t][v]]);
-        group.carries_p2p |= view.carries_p2p;
-        if group.lanes.last().is_none_or(|lane| lane.rank != rank) {
-            group.lanes.push(Lane { rank, timeline: t, view: v, ops: Vec::new() });
-        }
-    }
-    for group in groups.iter_mut().filter(|group| !group.listed) {
-        group.sorted = group.lanes.iter().map(|lane| lane.rank).collect();
-        group.members = group.sorted.as_slice().into();
-    }
-    for namesakes in by_name.values().filter(|namesakes| namesakes.len() > 1) {
-        mark_disputes(&mut groups, namesakes);
-    }
-    (groups, group_of)
+    (linker.groups, linker.group_of)
 }
 
-/// Split groups may share a name. Two are rivals when one names a rank that knows only the other.
-fn mark_disputes(groups: &mut [Group<'_>], namesakes: &[GroupId]) {
-    let mut known_to: HashMap<Rank, usize> = HashMap::new();
-    for (n, &id) in namesakes.iter().enumerate() {
-        known_to.extend(groups[id].lanes.iter().map(|lane| (lane.rank, n)));
-    }
-    let mut rivals = UnionFind::<usize>::new(namesakes.len());
-    let mut disputed = vec![false; namesakes.len()];
-    for (n, &id) in namesakes.iter().enumerate() {
-        let strangers = groups[id].members.iter().filter(|&&rank| groups[id].lane(rank).is_none());
-        for &other in strangers.filter_map(|rank| known_to.get(rank)) {
-            rivals.union(n, other);
-            (disputed[n], disputed[other]) = (true, true);
-        }
-    }
-    for (n, &id) in namesakes.iter().enumerate().filter(|&(n, _)| disputed[n]) {
-        groups[id].dispute = Some(namesakes[rivals.find(n)]);
-    }
+struct Linker<'a> {
+    job: &'a Job,
+    groups: Vec<Group<'a>>,
+    group_of: Vec<Vec<GroupId>>,
+    /// Only the groups whose members are listed.
+    by_name: HashMap<&'a str, Vec<GroupId>>,
 }
 
-pub(super) fn disputes(index: &Index<'_>) -> Vec<Finding> {
-    let mut rivals: BTreeMap<usize, Vec<GroupId>> = BTreeMap::new();
-    for (id, group) in index.groups.iter().enumerate() {
-        if let Some(dispute) = group.dispute {
-            rivals.entry(dispute).or_default().push(id);
-        }
-    }
-    rivals.values().map(|ids| dispute_finding(index, ids)).collect()
+/// Every view, after the index of its timeline and its own index there.
+fn views(job: &Job) -> impl Iterator<Item = (usize, usize, &GroupView)> {
+    job.timelines.iter().enumerate().flat_map(|(timeline, owner)| {
+        owner.groups.iter().enumerate().map(move |(nth, view)| (timeline, nth, view))
+    })
 }
 
-fn dispute_finding(index: &Index<'_>, ids: &[GroupId]) -> Finding {
-    let sides: Vec<Vec<Rank>> = ids
-        .iter()
-        .map(|&id| index.groups[id].lanes.iter().map(|lane| lane.rank).collect())
-        .collect();
-    let culprits = minority::outside_majority(&sides);
-    let evidence = ids.iter().zip(sides).map(|(&id, ranks)| {
-        let group = &index.groups[id];
-        let lists = verb(&ranks, "lists", "list");
-        let text =
-            format!("{} {lists} the members {}", ranks_phrase(&ranks), ranges(&group.members));
-        let timeline = group.lanes[0].timeline;
-        let ops = 0..index.job.timelines[timeline].ops.len();
-        let first_use = ops.map(|op| Anchor { timeline, op }).find(|&at| index.group_id(at) == id);
-        describe::evidence(index, ranks, text, timeline, first_use)
-    });
-    let message = format!(
-        "{} {} on the members of {}.",
-        ranks_phrase(&culprits),
-        verb(&culprits, "disagrees with the others", "disagree"),
-        describe::group(&index.groups[ids[0]]),
-    );
-    Finding::new(Code::GroupMismatch, Severity::Error, culprits, message)
-        .with_evidence(evidence)
-        .with_fix("Create the group with the same ranks, in the same order, on every member.")
+impl Linker<'_> {
+    /// Views with the same name and members are one group.
+    fn add_listed(&mut self) {
+        let Self { job, groups, group_of, by_name } = self;
+        // Readers share equal lists, so the address nearly always spares hashing a long one.
+        let mut by_address: HashMap<(&str, *const Rank), GroupId> = HashMap::new();
+        let mut by_content: HashMap<(&str, &[Rank]), GroupId> = HashMap::new();
+        for (timeline, nth, view) in views(job) {
+            let Some(members) = &view.members else { continue };
+            let id = by_address.entry((&view.name, members.as_ptr())).or_insert_with(|| {
+                *by_content.entry((&view.name, members)).or_insert_with(|| {
+                    by_name.entry(&view.name).or_default().push(groups.len());
+                    groups.push(Group::new(view, Arc::clone(members), true));
+                    groups.len() - 1
+                })
+            });
+            group_of[timeline][nth] = *id;
+        }
+    }
+
+    /// A view without members joins the listed namesake that has its rank, or else goes by its name.
+    fn add_unlisted(&mut self) {
+        let world_size = self.last_rank().map_or(0, |last| last.get() + 1);
+        let Self { job, groups, group_of, by_name } = self;
+        let mut unlisted: HashMap<&str, GroupId> = HashMap::new();
+        for (timeline, nth, view) in views(job).filter(|(_, _, view)| view.members.is_none()) {
+            let rank = job.timelines[timeline].rank;
+            let mut namesakes = by_name.get(view.name.as_str()).into_iter().flatten().copied();
+            let listed = namesakes.find(|&id| groups[id].contains(rank));
+            group_of[timeline][nth] = listed.unwrap_or_else(|| {
+                *unlisted.entry(&view.name).or_insert_with(|| {
+                    let size = if view.is_world { world_size } else { 0 };
+                    groups.push(Group::new(
+                        view,
+                        (0..size).map(Rank::new).collect(),
+                        view.is_world,
+                    ));
+                    groups.len() - 1
+                })
+            });
+        }
+    }
+
+    fn last_rank(&self) -> Option<Rank> {
+        let named = self.groups.iter().filter_map(|group| group.sorted.last().copied());
+        let read = self.job.timelines.iter().map(|timeline| timeline.rank);
+        let damaged = self.job.problems.iter().filter_map(|problem| problem.rank);
+        named.chain(read).chain(damaged).chain(self.job.testimony.last_rank()).max()
+    }
+
+    fn add_lanes(&mut self) {
+        for (timeline, nth, view) in views(self.job) {
+            let rank = self.job.timelines[timeline].rank;
+            let group = &mut self.groups[self.group_of[timeline][nth]];
+            group.carries_p2p |= view.carries_p2p;
+            if group.lanes.last().is_none_or(|lane| lane.rank != rank) {
+                group.lanes.push(Lane { rank, timeline, view: nth, ops: Vec::new() });
+            }
+        }
+        for group in self.groups.iter_mut().filter(|group| !group.listed) {
+            group.sorted = group.lanes.iter().map(|lane| lane.rank).collect();
+            group.members = group.sorted.as_slice().into();
+        }
+    }
 }

@@ -4,10 +4,9 @@ use rayon::prelude::*;
 
 use super::channels::Channels;
 use super::groups::{self, Group, GroupId, Lane};
-use super::minority::sorted;
 use super::terms::Terms;
 use crate::Rank;
-use crate::model::{Basis, Family, Job, Op, Peer, Signature, Timeline};
+use crate::model::{Basis, Family, Job, Op, Peer, Signature, Timeline, sorted};
 use crate::report::Anchor;
 
 pub(super) struct Index<'a> {

@@ -1,6 +1,6 @@
 //! Who is at fault when ranks fall into sides.
 
-use crate::Rank;
+use crate::model::{Rank, sorted};
 
 /// The side that is larger than every other.
 pub(super) fn majority(sides: &[Vec<Rank>]) -> Option<usize> {
@@ -12,19 +12,6 @@ pub(super) fn majority(sides: &[Vec<Rank>]) -> Option<usize> {
 /// Everyone outside the largest side; in a tie, everyone.
 pub(super) fn outside_majority(sides: &[Vec<Rank>]) -> Vec<Rank> {
     let majority = majority(sides);
-    sorted(
-        sides
-            .iter()
-            .enumerate()
-            .filter(|&(side, _)| Some(side) != majority)
-            .flat_map(|(_, ranks)| ranks)
-            .copied(),
-    )
-}
-
-pub(super) fn sorted(ranks: impl IntoIterator<Item = Rank>) -> Vec<Rank> {
-    let mut ranks: Vec<Rank> = ranks.into_iter().collect();
-    ranks.sort_unstable();
-    ranks.dedup();
-    ranks
+    let others = sides.iter().enumerate().filter(|&(side, _)| Some(side) != majority);
+    sorted(others.flat_map(|(_, ranks)| ranks).copied())
 }

@@ -9,11 +9,13 @@ mod channels;
 mod counts;
 mod cycle;
 mod describe;
+mod disputes;
 mod gaps;
 mod graph;
 mod groups;
 mod habits;
 mod index;
+mod left_over;
 mod minority;
 mod mismatch;
 mod replay;
@@ -31,7 +33,7 @@ use index::Index;
 /// With `partial`, ranks that left no input are not held against the job.
 pub(crate) fn judge(job: &Job, partial: bool) -> Report {
     let index = Index::new(job);
-    let mut findings = groups::disputes(&index);
+    let mut findings = disputes::findings(&index);
     let uneven = match job.basis {
         Basis::Prediction => counts::find(&index),
         Basis::Dump | Basis::Log => counts::Uneven::default(),
@@ -48,7 +50,7 @@ pub(crate) fn judge(job: &Job, partial: bool) -> Report {
     findings.extend(cycle::findings(&index, &graph));
     findings.extend(roots::findings(&index, &graph, partial));
     if job.basis == Basis::Dump && findings.is_empty() {
-        findings.extend(counts::left_over(&index));
+        findings.extend(left_over::findings(&index));
     }
     let testimony = &job.testimony;
     if job.basis == Basis::Log

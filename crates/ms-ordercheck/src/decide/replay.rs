@@ -20,8 +20,15 @@ struct Replay<'i, 'a> {
     inside: Vec<Vec<usize>>,
     /// Per group, its lanes' lengths, sorted.
     lengths: Vec<Vec<usize>>,
-    /// Per channel, the completed pairs and the side that waits.
-    pairs: Vec<(usize, Option<usize>)>,
+    /// Per channel.
+    pairs: Vec<Pairs>,
+}
+
+#[derive(Clone, Default)]
+struct Pairs {
+    completed: usize,
+    /// The timeline that waits in its side of the next pair.
+    waiting: Option<usize>,
 }
 
 pub(super) fn stuck_camps(index: &Index<'_>) -> Vec<Camp> {
@@ -37,7 +44,7 @@ pub(super) fn stuck_camps(index: &Index<'_>) -> Vec<Camp> {
         ready: (0..timelines.len()).collect(),
         inside: vec![Vec::new(); index.groups.len()],
         lengths: lengths.collect(),
-        pairs: vec![(0, None); index.channels.all.len()],
+        pairs: vec![Pairs::default(); index.channels.all.len()],
     };
     while let Some(timeline) = replay.ready.pop() {
         while replay.next[timeline] < timelines[timeline].ops.len() && replay.passes(timeline) {
@@ -71,7 +78,8 @@ impl Replay<'_, '_> {
         // A log does not show which sends and receives were grouped to run together.
         let id = index.channels.id_of(index, at).filter(|_| index.job.basis == Basis::Prediction);
         let Some(id) = id else { return true };
-        let (channel, (completed, waiting)) = (&index.channels.all[id], &mut self.pairs[id]);
+        let (channel, Pairs { completed, waiting }) =
+            (&index.channels.all[id], &mut self.pairs[id]);
         if channel.unchecked || *completed >= channel.sends.len().min(channel.receives.len()) {
             return true;
         }

@@ -4,42 +4,38 @@ use super::camp::{Camp, Cause};
 use super::describe::{self, verb};
 use super::graph::WaitGraph;
 use super::index::Index;
-use super::minority::sorted;
 use super::terms::elements;
-use crate::model::{Basis, Family, ranks_phrase};
+use super::testimony::RECORD_MORE;
+use crate::model::{Basis, Family, ranks_phrase, sorted};
 use crate::{Code, Finding, Rank, Severity};
 
-pub(super) const LOOK_AT_THE_RANK: &str = "Read that rank's log and take its stack (py-spy dump --pid PID). It is \
-    stuck outside communication (loading data, saving, compiling), has failed, or has left the loop early.";
+pub(super) const LOOK_AT_THE_RANK: &str = "Read that rank's log and take its stack (py-spy dump \
+    --pid PID). It is stuck outside communication (loading data, saving, compiling), has failed, \
+    or has left the loop early.";
+const LOOK_AT_THE_DEVICE: &str = "Check that rank's device and log for a hardware or kernel error \
+    (nvidia-smi, npu-smi, dmesg), and whether the process is frozen.";
+const LOOK_AT_THE_LINKS: &str = "If the job was really standing still, test the links and devices \
+    of these ranks (ms-comm probe, nccl-tests, dmesg). Roots, reduce operators, splits and, in \
+    logs, types may be unrecorded, so compare those in the code.";
+const LOOK_AT_IDLE_RANKS: &str = "Take the stacks of the ranks that wait for nobody (py-spy dump \
+    --pid PID). A current PyTorch records members and peers in its dumps.";
 
 pub(super) fn findings(index: &Index<'_>, graph: &WaitGraph, partial: bool) -> Vec<Finding> {
     let camps_where = |test: &dyn Fn(&Camp) -> bool| -> Vec<usize> {
         (0..graph.camps.len()).filter(|&camp| test(&graph.camps[camp])).collect()
     };
-    let mut findings =
-        not_arrived(index, graph, &camps_where(&|camp| graph.idle_awaited(camp).next().is_some()));
-    findings.extend(left_behind(
-        index,
-        graph,
-        &camps_where(&|camp| matches!(camp.cause, Cause::LeftBehind(_))),
-    ));
+    let for_idle = camps_where(&|camp| graph.idle_awaited(camp).next().is_some());
+    let stalled = camps_where(&|camp| matches!(camp.cause, Cause::LeftBehind(_)));
+    let for_unread = camps_where(&|camp| matches!(camp.cause, Cause::Unread(_)));
+    let complete = camps_where(&|camp| camp.cause == Cause::AllEntered);
+    let for_unknown = camps_where(&|camp| matches!(camp.cause, Cause::OneOf(_)));
+
+    let mut findings = not_arrived(index, graph, &for_idle);
+    findings.extend(left_behind(index, graph, &stalled));
     findings.extend(graph.camps.iter().filter_map(|camp| overtaken(index, camp)));
-    findings.extend(super::unread::findings(
-        index,
-        graph,
-        &camps_where(&|camp| matches!(camp.cause, Cause::Unread(_))),
-        partial,
-    ));
-    findings.extend(all_entered(
-        index,
-        graph,
-        &camps_where(&|camp| camp.cause == Cause::AllEntered),
-    ));
-    findings.extend(unknown_partner(
-        index,
-        graph,
-        &camps_where(&|camp| matches!(camp.cause, Cause::OneOf(_))),
-    ));
+    findings.extend(super::unread::findings(index, graph, &for_unread, partial));
+    findings.extend(all_entered(index, graph, &complete));
+    findings.extend(unknown_partner(index, graph, &for_unknown));
     findings
 }
 
@@ -57,13 +53,11 @@ fn not_arrived(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Fi
     let Some(first) = chain(graph, direct).next() else { return Vec::new() };
     let idle = sorted(direct.iter().flat_map(|&camp| graph.idle_awaited(&graph.camps[camp])));
     let waiting: usize = chain(graph, direct).map(|camp| camp.waiters.len()).sum();
-    let place = match first.awaited() == idle {
-        true if index.op(first.at()).seq > 0
-            && direct.iter().filter(|camp| graph.inferred.contains(camp)).count() < 2 =>
-        {
-            describe::operation(index, first.at())
-        }
-        _ => "the next operation".to_owned(),
+    let inferred = direct.iter().filter(|camp| graph.inferred.contains(camp)).count();
+    let place = if first.awaited() == idle && index.op(first.at()).seq > 0 && inferred < 2 {
+        describe::operation(index, first.at())
+    } else {
+        "the next operation".to_owned()
     };
     let (subject, it) = (ranks_phrase(&idle), verb(&idle, "it", "them"));
     let mut message = format!(
@@ -71,7 +65,7 @@ fn not_arrived(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Fi
         describe::count(waiting, "rank"),
         if waiting == 1 { "waits" } else { "wait" },
     );
-    if direct.iter().all(|camp| graph.inferred.contains(camp)) {
+    if inferred == direct.len() {
         message += " This is by elimination: every other candidate is waiting too.";
     }
     let mut fix = LOOK_AT_THE_RANK.to_owned();
@@ -82,16 +76,15 @@ fn not_arrived(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Fi
     let last_seen = index
         .timeline_of(idle[0])
         .map(|timeline| describe::last_seen(index, idle.clone(), timeline));
+    let evidence = chain(graph, direct).map(|camp| match graph.camp_of(index.rank(camp.at())) {
+        Some(number) if graph.inferred.contains(&number) => {
+            camp.evidence(index, ", waiting for a partner that is not named")
+        }
+        _ => camp.waiting(index),
+    });
     let finding = Finding::new(Code::RankNotArrived, Severity::Error, idle, message)
         .with_evidence(last_seen)
-        .with_evidence(chain(graph, direct).map(
-            |camp| match graph.camp_of(index.rank(camp.at())) {
-                Some(number) if graph.inferred.contains(&number) => {
-                    camp.evidence(index, ", waiting for a partner that is not named")
-                }
-                _ => camp.waiting(index),
-            },
-        ))
+        .with_evidence(evidence)
         .with_fix(fix);
     let p2p =
         direct.iter().map(|&camp| &graph.camps[camp]).find(|camp| index.op(camp.at()).seq == 0);
@@ -126,10 +119,9 @@ fn left_behind(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Option
         _ => camp.waiting(index),
     });
     (!direct.is_empty()).then(|| {
-        Finding::new(Code::RankNotArrived, Severity::Error, stalled, message).with_evidence(evidence).with_fix(
-            "Check that rank's device and log for a hardware or kernel error (nvidia-smi, npu-smi, dmesg), and \
-             whether the process is frozen.",
-        )
+        Finding::new(Code::RankNotArrived, Severity::Error, stalled, message)
+            .with_evidence(evidence)
+            .with_fix(LOOK_AT_THE_DEVICE)
     })
 }
 
@@ -166,10 +158,8 @@ fn all_entered(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<Fi
             describe::operation(index, first.at()),
         );
         let finding = Finding::new(Code::AllRanksEntered, Severity::Warning, ranks, message);
-        findings.push(finding.with_evidence(chain(graph, &plain).map(|camp| camp.waiting(index))).with_fix(
-            "If the job was really standing still, test the links and devices of these ranks (ms-comm probe, \
-             nccl-tests, dmesg). Roots, reduce operators, splits and, in logs, types may be unrecorded, so compare those in the code.",
-        ));
+        let evidence = chain(graph, &plain).map(|camp| camp.waiting(index));
+        findings.push(finding.with_evidence(evidence).with_fix(LOOK_AT_THE_LINKS));
     }
     findings
 }
@@ -198,9 +188,9 @@ fn unbalanced_all_to_all(index: &Index<'_>, camp: &Camp) -> Option<Finding> {
         let text = format!("rank {} passes {}", index.rank(at), describe::arguments(index, at));
         describe::evidence_at(index, vec![index.rank(at)], text, at)
     });
-    Some(Finding::new(Code::SizeMismatch, Severity::Error, pair, message).with_evidence(evidence).with_fix(
-        "Exchange the splits first: what rank i sends to j must equal what j expects from i.",
-    ))
+    let fix = "Exchange the splits first: what rank i sends to j must equal what j expects from i.";
+    let finding = Finding::new(Code::SizeMismatch, Severity::Error, pair, message);
+    Some(finding.with_evidence(evidence).with_fix(fix))
 }
 
 fn unknown_partner(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Option<Finding> {
@@ -220,11 +210,7 @@ fn unknown_partner(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Op
         describe::operation(index, first.at()),
     );
     let finding = Finding::new(Code::TooFewRanks, Severity::Warning, ranks, message);
-    Some(finding.with_evidence(chain(graph, direct).map(|camp| camp.waiting(index))).with_fix(
-        match index.job.basis {
-Basis::Log => super::testimony::RECORD_MORE,
-_ => "Take the stacks of the ranks that wait for nobody (py-spy dump --pid PID). A current PyTorch records \
-         members and peers in its dumps.",
-},
-    ))
+    let evidence = chain(graph, direct).map(|camp| camp.waiting(index));
+    let fix = if index.job.basis == Basis::Log { RECORD_MORE } else { LOOK_AT_IDLE_RANKS };
+    Some(finding.with_evidence(evidence).with_fix(fix))
 }

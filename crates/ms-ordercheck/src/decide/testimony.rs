@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::describe::count;
 use super::index::Index;
-use crate::model::{Basis, Statement, ranks_phrase};
+use crate::model::{Basis, Statement, Testimony, ranks_phrase};
 use crate::{Code, Evidence, Finding, Rank, Severity};
 
 pub(super) const RECORD_MORE: &str = "Pass the whole logs of all ranks. Next time record dumps: \
@@ -44,41 +44,10 @@ pub(super) fn telling_silence(index: &Index<'_>, silent: &[Rank]) -> Vec<Rank> {
 /// Adds the culprits' own errors to their findings, and findings for what else the logs say.
 pub(super) fn add(index: &Index<'_>, findings: &mut Vec<Finding>) {
     let testimony = &index.job.testimony;
-    let mut explained = BTreeSet::new();
-    for finding in findings.iter_mut().filter(|finding| finding.severity == Severity::Error) {
-        let causes: Vec<(Rank, &Statement)> = finding
-            .ranks
-            .iter()
-            .filter_map(|&rank| Some((rank, testimony.failure(rank)?)))
-            .collect();
-        if let Some((rank, cause)) = causes.first() {
-            finding.message +=
-                &format!(" Rank {rank} had failed: {}.", first_sentence(&cause.text));
-            finding.fix =
-                Some("Fix that error. The other ranks only waited for this one.".to_owned());
-        }
-        explained.extend(causes.iter().map(|cause| cause.0));
-        finding.evidence.splice(0..0, causes.into_iter().map(|(rank, cause)| failure(rank, cause)));
+    for fault in findings.iter_mut().filter(|finding| finding.severity == Severity::Error) {
+        add_causes(testimony, fault);
     }
-    let is_news = |rank| {
-        !explained.contains(&rank)
-            && (index.job.basis == Basis::Log || index.timeline_of(rank).is_none())
-    };
-    let failed: Vec<&(Rank, Statement)> =
-        testimony.failures.iter().filter(|failure| is_news(failure.0)).collect();
-    if let Some((_, first)) = failed.first() {
-        let ranks: Vec<Rank> = failed.iter().map(|failure| failure.0).collect();
-        let message = format!(
-            "{} failed, though no rank is seen waiting for that: {}.",
-            ranks_phrase(&ranks),
-            first_sentence(&first.text)
-        );
-        let evidence = failed.iter().map(|(rank, cause)| failure(*rank, cause));
-        findings.push(
-            Finding::new(Code::RankFailed, Severity::Warning, ranks, message)
-                .with_evidence(evidence),
-        );
-    }
+    findings.extend(failed_unawaited(index, &super::verdict::culprits(findings)));
     if index.job.basis == Basis::Log {
         findings.extend(too_thin(index, findings));
     }
@@ -92,6 +61,37 @@ pub(super) fn add(index: &Index<'_>, findings: &mut Vec<Finding>) {
         );
         findings.push(Finding::new(Code::OtherAttempts, Severity::Note, Vec::new(), message));
     }
+}
+
+fn add_causes(testimony: &Testimony, fault: &mut Finding) {
+    let causes: Vec<(Rank, &Statement)> =
+        fault.ranks.iter().filter_map(|&rank| Some((rank, testimony.failure(rank)?))).collect();
+    if let Some((rank, cause)) = causes.first() {
+        fault.message += &format!(" Rank {rank} had failed: {}.", first_sentence(&cause.text));
+        fault.fix = Some("Fix that error. The other ranks only waited for this one.".to_owned());
+    }
+    fault.evidence.splice(0..0, causes.into_iter().map(|(rank, cause)| failure(rank, cause)));
+}
+
+/// Ranks that failed, are no culprits, and left no dump that speaks for them.
+fn failed_unawaited(index: &Index<'_>, culprits: &[Rank]) -> Option<Finding> {
+    let is_news = |rank| {
+        culprits.binary_search(&rank).is_err()
+            && (index.job.basis == Basis::Log || index.timeline_of(rank).is_none())
+    };
+    let failures = index.job.testimony.failures.iter();
+    let failed: Vec<&(Rank, Statement)> = failures.filter(|(rank, _)| is_news(*rank)).collect();
+    let (_, first) = failed.first()?;
+    let ranks: Vec<Rank> = failed.iter().map(|(rank, _)| *rank).collect();
+    let message = format!(
+        "{} failed, though no rank is seen waiting for that: {}.",
+        ranks_phrase(&ranks),
+        first_sentence(&first.text)
+    );
+    let evidence = failed.iter().map(|(rank, cause)| failure(*rank, cause));
+    let fix = "Fix that error first: a rank that has failed leaves its partners waiting.";
+    let finding = Finding::new(Code::RankFailed, Severity::Warning, ranks, message);
+    Some(finding.with_evidence(evidence).with_fix(fix))
 }
 
 fn too_thin(index: &Index<'_>, findings: &[Finding]) -> Option<Finding> {

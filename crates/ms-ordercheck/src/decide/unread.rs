@@ -5,12 +5,14 @@ use foldhash::HashSet;
 use super::describe::verb;
 use super::graph::WaitGraph;
 use super::index::Index;
-use super::minority::sorted;
 use super::roots::{LOOK_AT_THE_RANK, chain};
 use super::testimony::{self, RECORD_MORE};
-use crate::model::{Basis, ProblemKind, ranks_phrase};
+use crate::model::{Basis, ProblemKind, ranks_phrase, sorted};
 use crate::report::Anchor;
 use crate::{Code, Finding, Rank, Severity};
+
+const READ_THE_LOG: &str = "Read that rank's log: a process that crashed, was killed or froze \
+    writes no dump. Check also that its file was collected.";
 
 /// Such ranks are blamed only where no readable rank explains the wait.
 pub(super) fn findings(
@@ -19,11 +21,27 @@ pub(super) fn findings(
     direct: &[usize],
     partial: bool,
 ) -> Vec<Finding> {
-    let has_failed = |rank: &Rank| index.job.testimony.failure(*rank).is_some();
+    let direct = unexplained(index, graph, direct);
+    let mut awaited = sorted(direct.iter().flat_map(|&camp| graph.camps[camp].awaited()).copied());
+    let have_failed = awaited.iter().any(|&rank| has_failed(index, rank));
+    awaited.retain(|&rank| !have_failed || has_failed(index, rank));
+    let wait = Wait { index, graph, direct, awaited, have_failed };
+    match index.job.basis {
+        Basis::Log => wait.in_logs(partial).into_iter().collect(),
+        Basis::Dump | Basis::Prediction => wait.in_dumps(partial),
+    }
+}
+
+fn has_failed(index: &Index<'_>, rank: Rank) -> bool {
+    index.job.testimony.failure(rank).is_some()
+}
+
+/// The camps that wait for a failed rank, or for none that may be held up itself.
+fn unexplained(index: &Index<'_>, graph: &WaitGraph, direct: &[usize]) -> Vec<usize> {
     let mut excused = HashSet::default();
     for camp in direct.iter().map(|&camp| &graph.camps[camp]) {
         for &rank in camp.awaited() {
-            if !has_failed(&rank)
+            if !has_failed(index, rank)
                 && !excused.contains(&rank)
                 && may_be_held_up(index, graph, rank, camp.at())
             {
@@ -31,80 +49,95 @@ pub(super) fn findings(
             }
         }
     }
-    let unexplained = |&camp: &usize| {
+    let is_unexplained = |&camp: &usize| {
         let awaited = graph.camps[camp].awaited();
-        awaited.iter().any(has_failed) || !awaited.iter().any(|rank| excused.contains(rank))
+        awaited.iter().any(|&rank| has_failed(index, rank))
+            || !awaited.iter().any(|rank| excused.contains(rank))
     };
-    let direct: Vec<usize> = direct.iter().copied().filter(unexplained).collect();
-    let mut awaited = sorted(direct.iter().flat_map(|&camp| graph.camps[camp].awaited()).copied());
-    let some_failed = awaited.iter().any(has_failed);
-    awaited.retain(|rank| !some_failed || has_failed(rank));
-
-    let finding = |code, severity, ranks: Vec<Rank>, state: &str, fix| {
-        let message = format!(
-            "the others wait for {}, {state}",
-            ranks_phrase(ranks.first().map(|_| &ranks[..])?)
-        );
-        let evidence = chain(graph, &direct).map(|camp| camp.waiting(index));
-        Some(Finding::new(code, severity, ranks, message).with_evidence(evidence).with_fix(fix))
-    };
-    if index.job.basis == Basis::Log {
-        let blamed = if some_failed {
-            awaited.clone()
-        } else if partial {
-            Vec::new()
-        } else {
-            testimony::telling_silence(index, &awaited)
-        };
-        let state = match some_failed {
-            true => "which never arrived.".to_owned(),
-            false => format!(
-                "which {} no time-out. This rests on silence.",
-                verb(&blamed, "logs", "log")
-            ),
-        };
-        let unsure = "but the logs do not show whether they were late or only went unrecorded.";
-        let blame =
-            finding(Code::RankNotArrived, Severity::Error, blamed, &state, LOOK_AT_THE_RANK);
-        return blame
-            .or_else(|| finding(Code::TooFewRanks, Severity::Warning, awaited, unsure, RECORD_MORE))
-            .into_iter()
-            .collect();
-    }
-    let damage = |rank| {
-        index
-            .job
-            .problems
-            .iter()
-            .find(|problem| problem.rank == Some(rank))
-            .map(|problem| problem.kind)
-    };
-    let code_of = |rank| match damage(rank) {
-        Some(ProblemKind::Truncated) => Code::TruncatedDump,
-        None if partial && !some_failed => Code::TooFewRanks,
-        _ => Code::MissingDump,
-    };
-    let kinds = [
-        (Code::MissingDump, Severity::Error, "which left no readable dump.", READ_THE_LOG),
-        (Code::TruncatedDump, Severity::Error, "whose dump is cut off.", LOOK_AT_THE_RANK),
-        (
-            Code::TooFewRanks,
-            Severity::Warning,
-            "which this check leaves out.",
-            "Add those ranks to the input.",
-        ),
-    ];
-    let ranks_with = |code| awaited.iter().copied().filter(|&rank| code_of(rank) == code).collect();
-    kinds
-        .into_iter()
-        .filter_map(|(code, severity, state, fix)| {
-            finding(code, severity, ranks_with(code), state, fix)
-        })
-        .collect()
+    direct.iter().copied().filter(is_unexplained).collect()
 }
 
-const READ_THE_LOG: &str = "Read that rank's log: a process that crashed, was killed or froze writes no dump. Check \
-    also that its file was collected.";
+/// The camps in `direct` wait for the unread ranks in `awaited`.
+struct Wait<'i, 'a> {
+    index: &'i Index<'a>,
+    graph: &'i WaitGraph,
+    direct: Vec<usize>,
+    awaited: Vec<Rank>,
+    /// The log of each awaited rank ends in its own error.
+    have_failed: bool,
+}
+
+impl Wait<'_, '_> {
+    fn in_logs(&self, partial: bool) -> Option<Finding> {
+        let blame = |ranks, state: &str| {
+            self.finding(Code::RankNotArrived, Severity::Error, ranks, state, LOOK_AT_THE_RANK)
+        };
+        if self.have_failed {
+            return blame(self.awaited.clone(), "which never arrived.");
+        }
+        let silent = testimony::telling_silence(self.index, &self.awaited);
+        if !partial && !silent.is_empty() {
+            let logs = verb(&silent, "logs", "log");
+            return blame(silent, &format!("which {logs} no time-out. This rests on silence."));
+        }
+        let state = "but the logs do not show whether they were late or only went unrecorded.";
+        self.finding(Code::TooFewRanks, Severity::Warning, self.awaited.clone(), state, RECORD_MORE)
+    }
+
+    fn in_dumps(&self, partial: bool) -> Vec<Finding> {
+        let (mut missing, mut cut, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+        for &rank in &self.awaited {
+            let damage = self.index.job.problems.iter().find(|problem| problem.rank == Some(rank));
+            match damage.map(|problem| problem.kind) {
+                Some(ProblemKind::Truncated) => cut.push(rank),
+                None if partial && !self.have_failed => left_out.push(rank),
+                _ => missing.push(rank),
+            }
+        }
+        let (error, warning) = (Severity::Error, Severity::Warning);
+        let findings = [
+            self.finding(
+                Code::MissingDump,
+                error,
+                missing,
+                "which left no readable dump.",
+                READ_THE_LOG,
+            ),
+            self.finding(
+                Code::TruncatedDump,
+                error,
+                cut,
+                "whose dump is cut off.",
+                LOOK_AT_THE_RANK,
+            ),
+            self.finding(
+                Code::TooFewRanks,
+                warning,
+                left_out,
+                "which this check leaves out.",
+                "Add those ranks to the input.",
+            ),
+        ];
+        findings.into_iter().flatten().collect()
+    }
+
+    /// `None` for no ranks.
+    fn finding(
+        &self,
+        code: Code,
+        severity: Severity,
+        ranks: Vec<Rank>,
+        state: &str,
+        fix: &str,
+    ) -> Option<Finding> {
+        if ranks.is_empty() {
+            return None;
+        }
+        let message = format!("the others wait for {}, {state}", ranks_phrase(&ranks));
+        let evidence = chain(self.graph, &self.direct).map(|camp| camp.waiting(self.index));
+        Some(Finding::new(code, severity, ranks, message).with_evidence(evidence).with_fix(fix))
+    }
+}
 
 /// Whether the unread `rank`, awaited at `waiter`, may itself be waiting for a known fault.
 fn may_be_held_up(index: &Index<'_>, graph: &WaitGraph, rank: Rank, waiter: Anchor) -> bool {

@@ -3,10 +3,9 @@
 use super::describe::{self, count};
 use super::graph::WaitGraph;
 use super::index::Index;
-use super::minority::sorted;
-use crate::model::{Basis, State, ranks_phrase};
+use crate::model::{Basis, Problem, State, ranks_phrase, sorted};
 use crate::report::{Anchor, Row, Wait};
-use crate::{Code, Finding, Rank, Report, Severity, Verdict};
+use crate::{Code, Evidence, Finding, Rank, Report, Severity, Verdict};
 
 /// How much of the side-by-side view is prepared: findings, ranks in each, operations each way.
 const SHOWN_FINDINGS: usize = 10;
@@ -14,16 +13,16 @@ const SHOWN_RANKS: usize = 6;
 const SHOWN_AROUND: usize = 4;
 
 pub(super) fn culprits(findings: &[Finding]) -> Vec<Rank> {
-    sorted(
-        findings
-            .iter()
-            .filter(|f| f.severity == Severity::Error)
-            .flat_map(|f| f.ranks.iter().copied()),
-    )
+    let faults = findings.iter().filter(|finding| finding.severity == Severity::Error);
+    sorted(faults.flat_map(|fault| fault.ranks.iter().copied()))
 }
 
 pub(super) fn report(index: &Index<'_>, graph: &WaitGraph, mut findings: Vec<Finding>) -> Report {
-    findings.sort_by_key(|finding| finding.severity);
+    findings.sort_by_key(|finding| match finding.severity {
+        Severity::Error => 0,
+        Severity::Warning => 1,
+        Severity::Note => 2,
+    });
     for finding in findings.iter_mut().take(SHOWN_FINDINGS) {
         for evidence in finding.evidence.iter_mut().take(SHOWN_RANKS) {
             evidence.context = evidence.anchor.map(|at| context(index, at)).unwrap_or_default();
@@ -74,11 +73,18 @@ fn summary(
     );
     let faults = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
     match (verdict, findings.first()) {
-        (Verdict::BadInput, _) => "No rank's operations could be read.".to_owned(),
+        (Verdict::BadInput, _) => why_nothing_was_read(&index.job.problems),
         (Verdict::Healthy, _) | (_, None) => format!("No fault in {read}."),
+        _ if faults > 1 && culprits.is_empty() => format!("{faults} independent faults."),
         _ if faults > 1 => format!("{faults} independent faults, on {}.", ranks_phrase(culprits)),
         (_, Some(first)) => first.message.clone(),
     }
+}
+
+fn why_nothing_was_read(problems: &[Problem]) -> String {
+    let cause =
+        problems.first().map(|first| format!("; {}: {}", first.path.display(), first.cause));
+    format!("no rank's operations could be read{}", cause.unwrap_or_default())
 }
 
 fn context(index: &Index<'_>, at: Anchor) -> Vec<Row> {
@@ -102,18 +108,21 @@ fn waits(index: &Index<'_>, graph: &WaitGraph, findings: &[Finding]) -> Vec<Wait
         awaited: camp.awaited().to_vec(),
     });
     // The replay runs past a missing operation, so there the finding says who would wait.
-    let predicted = findings
-        .iter()
-        .filter(|_| graph.camps.is_empty() && index.job.basis == Basis::Prediction)
-        .take(1);
-    let sides = predicted.flat_map(|finding| &finding.evidence).filter_map(|evidence| {
-        let culprits = &findings[0].ranks;
-        let is_culprit = evidence.ranks.iter().any(|rank| culprits.contains(rank));
-        Some(Wait {
-            ranks: evidence.ranks.clone(),
-            operation: describe::operation(index, evidence.anchor?),
-            awaited: if is_culprit { Vec::new() } else { culprits.clone() },
-        })
-    });
-    camps.chain(sides).collect()
+    match findings.first() {
+        Some(first) if graph.camps.is_empty() && index.job.basis == Basis::Prediction => first
+            .evidence
+            .iter()
+            .filter_map(|side| predicted_wait(index, side, &first.ranks))
+            .collect(),
+        _ => camps.collect(),
+    }
+}
+
+fn predicted_wait(index: &Index<'_>, side: &Evidence, culprits: &[Rank]) -> Option<Wait> {
+    let is_culprit = side.ranks.iter().any(|rank| culprits.binary_search(rank).is_ok());
+    Some(Wait {
+        ranks: side.ranks.clone(),
+        operation: describe::operation(index, side.anchor?),
+        awaited: if is_culprit { Vec::new() } else { culprits.to_vec() },
+    })
 }

@@ -9,11 +9,11 @@ mod timeline;
 use std::path::PathBuf;
 
 pub use rank::Rank;
-pub(crate) use rank::{MAX_RANKS, ranges, ranks_phrase};
+pub(crate) use rank::{MAX_RANKS, ranges, ranks_phrase, sorted};
 pub(crate) use signature::{Family, Peer, Signature, Tensors};
 pub(crate) use tables::{Members, SignatureId, SiteId, Tables};
 pub(crate) use testimony::{Statement, Testimony};
-pub(crate) use timeline::{Counter, GroupView, Op, State, Timeline};
+pub(crate) use timeline::{Counter, GroupView, LogLine, Op, State, Timeline};
 
 /// What the timelines of a job can prove.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

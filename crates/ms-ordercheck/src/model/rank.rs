@@ -1,3 +1,5 @@
+//! Ranks, and how lists of them are written.
+
 use std::fmt::{self, Write};
 
 /// Ranks at or above this are refused, so that no table is sized by a damaged number.
@@ -34,6 +36,14 @@ impl fmt::Display for Rank {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
+}
+
+/// In rising order, each once.
+pub(crate) fn sorted(ranks: impl IntoIterator<Item = Rank>) -> Vec<Rank> {
+    let mut ranks: Vec<Rank> = ranks.into_iter().collect();
+    ranks.sort_unstable();
+    ranks.dedup();
+    ranks
 }
 
 /// Writes ranks as `0-2, 7`, in the order given, and cuts a list that would not fit a line.

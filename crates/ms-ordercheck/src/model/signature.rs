@@ -26,6 +26,11 @@ impl Signature {
             output: Tensors::default(),
         }
     }
+
+    /// Where a source that gives only one tensor belongs: what is received, else what is passed in.
+    pub(crate) fn tensors_mut(&mut self) -> &mut Tensors {
+        if self.family == Family::Receive { &mut self.output } else { &mut self.input }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -58,11 +58,17 @@ pub(crate) struct GroupView {
     /// The rank has sent or received on it, so its counter is not a count of collectives.
     pub(crate) carries_p2p: bool,
     /// The text log that the group's operations were read from, and the line that first names it.
-    pub(crate) log: Option<(PathBuf, u32)>,
+    pub(crate) log: Option<LogLine>,
     /// Its operations are only compared: a member without one is not absent.
     pub(crate) is_sparse: bool,
     /// `members` is unknown, and there are more than the ranks seen to use it.
     pub(crate) has_unseen_member: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct LogLine {
+    pub(crate) path: PathBuf,
+    pub(crate) line: u32,
 }
 
 /// A group's progress under a number that only this rank knows; -1 is none.

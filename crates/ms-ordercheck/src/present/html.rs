@@ -1,28 +1,56 @@
 //! The report as one page that needs no network.
 
+use std::collections::BTreeSet;
+
 use minijinja::{AutoEscape, Environment, context};
 use serde::Serialize;
 
 use super::drawing::Drawing;
 use super::{place, printable};
 use crate::model::ranks_phrase;
-use crate::report::Row;
-use crate::{Finding, Report, Severity};
+use crate::{Evidence, Finding, Rank, Report, Severity};
 
 const MAX_FINDINGS: usize = 50;
 const MAX_EVIDENCE: usize = 20;
 
+/// One finding, as the template wants it.
 #[derive(Serialize)]
-struct Section<'r> {
+struct Section {
     severity: Severity,
     code: &'static str,
     message: String,
     fix: Option<String>,
-    evidence: Vec<(String, Option<String>)>,
+    evidence: Vec<Fact>,
     more_evidence: usize,
-    /// The side-by-side table: a heading for each rank, and whether it is a culprit.
-    columns: Vec<(String, bool)>,
-    rows: Vec<(isize, Vec<Option<&'r Row>>)>,
+    /// The side-by-side table.
+    columns: Vec<Column>,
+    rows: Vec<TableRow>,
+}
+
+#[derive(Serialize)]
+struct Fact {
+    text: String,
+    place: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Column {
+    heading: String,
+    culprit: bool,
+}
+
+#[derive(Serialize)]
+struct TableRow {
+    /// Distance from the operation that the finding is about.
+    offset: isize,
+    cells: Vec<Option<Cell>>,
+}
+
+#[derive(Serialize)]
+struct Cell {
+    operation: String,
+    arguments: String,
+    unfinished: bool,
 }
 
 impl Report {
@@ -31,7 +59,7 @@ impl Report {
     pub fn to_html(&self) -> String {
         let mut pages = Environment::new();
         pages.set_auto_escape_callback(|_| AutoEscape::Html);
-        let sections: Vec<Section<'_>> =
+        let sections: Vec<Section> =
             self.findings.iter().take(MAX_FINDINGS).map(|f| self.section(f)).collect();
         let phrase = |ranks: &[_]| (!ranks.is_empty()).then(|| ranks_phrase(ranks));
         let values = context! {
@@ -51,37 +79,48 @@ impl Report {
             .expect("the built-in template fits its values")
     }
 
-    fn section<'r>(&self, finding: &'r Finding) -> Section<'r> {
-        let shown = finding.evidence.iter().take(MAX_EVIDENCE);
-        let sides: Vec<_> =
-            finding.evidence.iter().filter(|evidence| !evidence.context.is_empty()).collect();
-        let mut offsets: Vec<isize> =
-            sides.iter().flat_map(|side| &side.context).map(|row| row.offset).collect();
-        offsets.sort_unstable();
-        offsets.dedup();
-        let cells = |offset| {
-            sides.iter().map(|side| side.context.iter().find(|row| row.offset == offset)).collect()
+    fn section(&self, finding: &Finding) -> Section {
+        let fact = |evidence: &Evidence| Fact {
+            text: printable(&evidence.text),
+            place: place(evidence).as_deref().map(printable),
         };
-        let columns = sides.iter().map(|side| {
-            let (first, others) = (side.ranks[0], side.ranks.len() - 1);
-            let heading = if others == 0 {
-                format!("rank {first}")
-            } else {
-                format!("rank {first}, for {}", ranks_phrase(&side.ranks))
-            };
-            (heading, self.culprit_ranks.binary_search(&first).is_ok())
-        });
+        let sides: Vec<&Evidence> =
+            finding.evidence.iter().filter(|evidence| !evidence.context.is_empty()).collect();
         Section {
             severity: finding.severity,
             code: finding.code.as_str(),
             message: printable(&finding.message),
             fix: finding.fix.as_deref().map(printable),
-            evidence: shown
-                .map(|e| (printable(&e.text), place(e).as_deref().map(printable)))
-                .collect(),
+            evidence: finding.evidence.iter().take(MAX_EVIDENCE).map(fact).collect(),
             more_evidence: finding.evidence.len().saturating_sub(MAX_EVIDENCE),
-            columns: columns.collect(),
-            rows: offsets.into_iter().map(|offset| (offset, cells(offset))).collect(),
+            columns: sides.iter().map(|side| self.column(&side.ranks)).collect(),
+            rows: rows(&sides),
         }
     }
+
+    /// The first rank's operations stand for those of all `ranks`.
+    fn column(&self, ranks: &[Rank]) -> Column {
+        let heading = match ranks {
+            [first, _, ..] => format!("rank {first}, for {}", ranks_phrase(ranks)),
+            _ => ranks_phrase(ranks),
+        };
+        let is_culprit = |rank| self.culprit_ranks.binary_search(rank).is_ok();
+        Column { heading, culprit: ranks.first().is_some_and(is_culprit) }
+    }
+}
+
+fn rows(sides: &[&Evidence]) -> Vec<TableRow> {
+    let cell = |side: &Evidence, offset| {
+        let row = side.context.iter().find(|row| row.offset == offset)?;
+        Some(Cell {
+            operation: printable(&row.operation),
+            arguments: printable(&row.arguments),
+            unfinished: row.unfinished,
+        })
+    };
+    let row =
+        |offset| TableRow { offset, cells: sides.iter().map(|side| cell(side, offset)).collect() };
+    let offsets: BTreeSet<isize> =
+        sides.iter().flat_map(|side| &side.context).map(|row| row.offset).collect();
+    offsets.into_iter().map(row).collect()
 }

@@ -3,63 +3,79 @@
 use std::fmt;
 
 use super::{place, printable};
-use crate::model::ranks_phrase;
-use crate::{Finding, Report, Severity};
+use crate::model::{ranks_phrase, sorted};
+use crate::{Finding, Report, Severity, Verdict};
 
-/// Keeps a job of any size on one screen. JSON has everything.
+// These keep a job of any size on one screen. JSON has everything.
 const FULL_FINDINGS: usize = 3;
 const EVIDENCE_LINES: usize = 5;
+const FULL_NOTES: usize = 6;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}: {}", self.verdict.as_str(), printable(&self.summary))?;
-        if !self.culprit_ranks.is_empty() {
-            write!(f, "At fault: {}.", ranks_phrase(&self.culprit_ranks))?;
-            if !self.victim_ranks.is_empty() {
-                write!(f, " Only waiting: {}.", ranks_phrase(&self.victim_ranks))?;
-            }
-            writeln!(f)?;
+        writeln!(f, "{}", printable(&self.summary))?;
+        if self.verdict != Verdict::BadInput {
+            self.write_verdict(f)?;
         }
-        let of = |severity| -> Vec<&Finding> {
-            self.findings.iter().filter(|f| f.severity == severity).collect()
-        };
-        for (label, findings) in
-            [("error", of(Severity::Error)), ("warning", of(Severity::Warning))]
-        {
-            let (full, folded) = findings.split_at(findings.len().min(FULL_FINDINGS));
-            for (n, finding) in full.iter().enumerate() {
-                write_finding(f, label, finding, finding.message == self.summary)?;
-                // A fix that the next finding shares is given once, there.
-                let fix = finding.fix.as_ref().filter(|&fix| {
-                    full.get(n + 1).is_none_or(|next| next.fix.as_ref() != Some(fix))
-                });
-                fix.into_iter().try_for_each(|fix| writeln!(f, "  fix: {}", printable(fix)))?;
-            }
-            write_folded(f, label, folded)?;
-        }
-        for (n, note) in of(Severity::Note).iter().enumerate().take(2 * FULL_FINDINGS) {
-            writeln!(
-                f,
-                "{}note[{}]: {}",
-                if n == 0 { "\n" } else { "" },
-                note.code,
-                printable(&note.message)
-            )?;
-        }
-        Ok(())
+        self.write_findings(f, Severity::Error)?;
+        self.write_findings(f, Severity::Warning)?;
+        self.write_notes(f)
     }
 }
 
-fn write_finding(
-    f: &mut fmt::Formatter<'_>,
-    label: &str,
-    finding: &Finding,
-    is_summary: bool,
-) -> fmt::Result {
+impl Report {
+    fn findings_of(&self, severity: Severity) -> Vec<&Finding> {
+        self.findings.iter().filter(|finding| finding.severity == severity).collect()
+    }
+
+    fn write_verdict(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Verdict: {}.", self.verdict.as_str())?;
+        if !self.culprit_ranks.is_empty() {
+            write!(f, " At fault: {}.", ranks_phrase(&self.culprit_ranks))?;
+            if !self.victim_ranks.is_empty() {
+                write!(f, " Only waiting: {}.", ranks_phrase(&self.victim_ranks))?;
+            }
+        }
+        writeln!(f)
+    }
+
+    fn write_findings(&self, f: &mut fmt::Formatter<'_>, severity: Severity) -> fmt::Result {
+        let findings = self.findings_of(severity);
+        let (full, folded) = findings.split_at(findings.len().min(FULL_FINDINGS));
+        for (n, finding) in full.iter().enumerate() {
+            write_finding(f, finding, finding.message == self.summary)?;
+            // A fix that the next finding shares is given once, there.
+            let is_shared = full.get(n + 1).is_some_and(|next| next.fix == finding.fix);
+            if let Some(fix) = finding.fix.as_ref().filter(|_| !is_shared) {
+                writeln!(f, "  fix: {}", printable(fix))?;
+            }
+        }
+        write_folded(f, folded)
+    }
+
+    fn write_notes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let notes = self.findings_of(Severity::Note);
+        let (full, folded) = notes.split_at(notes.len().min(FULL_NOTES));
+        if !full.is_empty() {
+            writeln!(f)?;
+        }
+        for note in full {
+            writeln!(f, "{}: {}", label(note), printable(&note.message))?;
+        }
+        write_folded(f, folded)
+    }
+}
+
+/// `error[order_cycle]`
+fn label(finding: &Finding) -> String {
+    format!("{}[{}]", finding.severity.as_str(), finding.code)
+}
+
+fn write_finding(f: &mut fmt::Formatter<'_>, finding: &Finding, is_summary: bool) -> fmt::Result {
     match is_summary {
         true if finding.evidence.is_empty() && finding.fix.is_none() => return Ok(()),
-        true => writeln!(f, "\n{label}[{}]", finding.code)?,
-        false => writeln!(f, "\n{label}[{}]: {}", finding.code, printable(&finding.message))?,
+        true => writeln!(f, "\n{}", label(finding))?,
+        false => writeln!(f, "\n{}: {}", label(finding), printable(&finding.message))?,
     }
     for evidence in finding.evidence.iter().take(EVIDENCE_LINES) {
         writeln!(f, "  {}", printable(&evidence.text))?;
@@ -74,20 +90,16 @@ fn write_finding(
 }
 
 /// One line for each code among `findings`.
-fn write_folded(f: &mut fmt::Formatter<'_>, label: &str, findings: &[&Finding]) -> fmt::Result {
+fn write_folded(f: &mut fmt::Formatter<'_>, findings: &[&Finding]) -> fmt::Result {
     let mut findings = findings.to_vec();
     findings.sort_by_key(|finding| finding.code.as_str());
     for alike in findings.chunk_by(|a, b| a.code == b.code) {
-        let mut ranks: Vec<_> =
-            alike.iter().flat_map(|finding| finding.ranks.iter().copied()).collect();
-        ranks.sort_unstable();
-        ranks.dedup();
-        let (code, ranks) = (alike[0].code, ranks_phrase(&ranks));
-        writeln!(
-            f,
-            "\n{label}[{code}]: {} more, on {ranks}; --format json lists them.",
-            alike.len()
-        )?;
+        write!(f, "\n{}: {} more", label(alike[0]), alike.len())?;
+        let ranks = sorted(alike.iter().flat_map(|finding| finding.ranks.iter().copied()));
+        if !ranks.is_empty() {
+            write!(f, ", on {}", ranks_phrase(&ranks))?;
+        }
+        writeln!(f, "; --format json lists them.")?;
     }
     Ok(())
 }

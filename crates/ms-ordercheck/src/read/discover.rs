@@ -8,11 +8,12 @@ use std::{fs, io};
 use foldhash::HashSet;
 use rayon::prelude::*;
 
+use super::fault::Fault;
 use super::naming::{is_rank_folder, pattern, pattern_around_host, rank_of_file, rank_of_folder};
 use super::recognise::{Kind, has_default_dump_name, recognise};
 use super::walk::{Listed, walk};
 use crate::Error;
-use crate::model::{Basis, Problem, ProblemKind, Rank};
+use crate::model::{Basis, Problem, Rank};
 
 #[derive(Debug)]
 pub(super) struct Found {
@@ -138,10 +139,5 @@ fn adopt_damaged_siblings(
 fn closed_rank_folder((path, error): (PathBuf, io::Error)) -> Option<Problem> {
     tracing::warn!(?path, %error, "cannot list a folder");
     let rank = rank_of_folder(&path)?;
-    Some(Problem {
-        kind: ProblemKind::Unreadable,
-        rank: Some(rank),
-        path,
-        cause: error.to_string(),
-    })
+    Some(Fault::unreadable(format!("cannot open it: {error}")).in_file(path, Some(rank)))
 }

@@ -1,8 +1,9 @@
 //! What reading one file gives: what was understood, and why the reader stopped early.
 
 use std::io;
+use std::path::PathBuf;
 
-use crate::model::{ProblemKind, Timeline};
+use crate::model::{Problem, ProblemKind, Rank, Timeline};
 
 #[derive(Debug)]
 pub(super) struct Outcome {
@@ -24,7 +25,7 @@ impl Outcome {
     }
 }
 
-/// A [`Problem`](crate::model::Problem) before it is tied to its file.
+/// A [`Problem`] before it is tied to its file.
 #[derive(Debug)]
 pub(super) struct Fault {
     pub(super) kind: ProblemKind,
@@ -42,6 +43,10 @@ impl Fault {
 
     pub(super) fn unreadable(cause: impl Into<String>) -> Self {
         Self { kind: ProblemKind::Unreadable, cause: cause.into() }
+    }
+
+    pub(super) fn in_file(self, path: PathBuf, rank: Option<Rank>) -> Problem {
+        Problem { kind: self.kind, rank, path, cause: self.cause }
     }
 }
 

@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::prelude::*;
 
 use self::discover::RankFile;
-use self::fault::{Fault, Outcome};
+use self::fault::Outcome;
 use crate::Error;
 use crate::model::{Basis, Job, Problem, Tables, Testimony, Timeline};
 
@@ -53,47 +53,51 @@ pub(crate) fn load(paths: &[PathBuf], progress: Progress<'_>) -> Result<Input, E
     );
 
     let tables = Tables::default();
-    let total = found.files.iter().map(|file| file.bytes).sum();
+    let (mut timelines, mut problems) = read_ranks(found.files, found.basis, &tables, progress);
+    problems.extend(found.problems);
+    let mut testimony = Testimony::default();
+    if found.basis != Basis::Prediction {
+        let beside_dumps = found.basis == Basis::Dump;
+        let logs = log::read(&found.unrecognised, beside_dumps, &tables, progress);
+        if beside_dumps {
+            add_ranks_without_dump(&mut timelines, logs.timelines);
+        } else if logs.recognised {
+            timelines = logs.timelines;
+        } else {
+            let other_files = found.unrecognised.len();
+            return Err(Error::NothingRecognised { paths: paths.to_vec(), other_files });
+        }
+        problems.extend(logs.problems);
+        testimony = logs.testimony;
+    }
+    let job = Job { testimony, ..tables.into_job(found.basis, timelines, problems) };
+    Ok(Input { job, picked_ranks: found.picked_ranks })
+}
+
+fn read_ranks(
+    files: Vec<RankFile>,
+    basis: Basis,
+    tables: &Tables,
+    progress: Progress<'_>,
+) -> (Vec<Timeline>, Vec<Problem>) {
+    let total = files.iter().map(|file| file.bytes).sum();
     let done = AtomicU64::new(0);
-    let outcomes: Vec<Outcome> = (found.files.par_iter())
+    let outcomes: Vec<Outcome> = (files.par_iter())
         // Each piece of work gets new buffers, so pieces of one file would spend their time allocating.
-        .with_min_len(found.files.len() / (PIECES_PER_THREAD * rayon::current_num_threads()))
+        .with_min_len(files.len() / (PIECES_PER_THREAD * rayon::current_num_threads()))
         .map_init(Scratch::default, |scratch, file| {
-            let outcome = read_file(file, found.basis, &tables, scratch);
+            let outcome = read_file(file, basis, tables, scratch);
             progress(done.fetch_add(file.bytes, Ordering::Relaxed) + file.bytes, total);
             outcome
         })
         .collect();
 
-    let mut timelines = Vec::with_capacity(outcomes.len());
-    let mut problems = found.problems;
-    for (file, Outcome { timeline, fault }) in found.files.into_iter().zip(outcomes) {
+    let (mut timelines, mut problems) = (Vec::with_capacity(files.len()), Vec::new());
+    for (file, Outcome { timeline, fault }) in files.into_iter().zip(outcomes) {
         timelines.extend(timeline);
-        problems.extend(fault.map(|Fault { kind, cause }| Problem {
-            kind,
-            rank: Some(file.rank),
-            path: file.path,
-            cause,
-        }));
+        problems.extend(fault.map(|fault| fault.in_file(file.path, Some(file.rank))));
     }
-    let mut testimony = Testimony::default();
-    if found.basis != Basis::Prediction {
-        let logs = log::read(&found.unrecognised, found.basis == Basis::Dump, &tables, progress);
-        if found.basis == Basis::Dump {
-            add_ranks_without_dump(&mut timelines, logs.timelines);
-        } else if logs.recognised {
-            (timelines, problems) =
-                (logs.timelines, problems.into_iter().chain(logs.problems).collect());
-        } else {
-            return Err(Error::NothingRecognised {
-                paths: paths.to_vec(),
-                other_files: found.unrecognised.len(),
-            });
-        }
-        testimony = logs.testimony;
-    }
-    let job = Job { testimony, ..tables.into_job(found.basis, timelines, problems) };
-    Ok(Input { job, picked_ranks: found.picked_ranks })
+    (timelines, problems)
 }
 
 /// A log can show where a rank waits, but not that it issued nothing else.

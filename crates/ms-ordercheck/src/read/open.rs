@@ -10,20 +10,24 @@ use super::utf16::Utf16Reader;
 
 /// A small gzip file can unpack without end; a real log is far smaller than this.
 const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub(super) type Source = Box<dyn Read>;
 
 pub(super) fn open(path: &Path) -> io::Result<Source> {
-    decode(Box::new(File::open(path)?))
+    let file = File::open(path)
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot open it: {error}")))?;
+    decode(Box::new(file))
 }
 
 pub(super) fn decode(mut source: Source) -> io::Result<Source> {
     let mut start = first_bytes(&mut source)?;
-    if start.starts_with(&[0x1f, 0x8b]) {
+    if start.starts_with(&GZIP_MAGIC) {
         let unpacked = MultiGzDecoder::new(rejoin(&start, source));
         source = Box::new(Limited::new(unpacked, MAX_UNPACKED_BYTES));
         start = first_bytes(&mut source)?;
     }
+    // A byte-order mark tells the encoding. Without one, UTF-16 shows by the zeros in ASCII text.
     Ok(match start.as_slice() {
         [0xef, 0xbb, 0xbf, rest @ ..] => rejoin(rest, source),
         [0xff, 0xfe, rest @ ..] | rest @ [1..0x80, 0, 1..0x80, 0] => {
@@ -48,11 +52,13 @@ fn rejoin(start: &[u8], rest: Source) -> Source {
 
 /// Everything up to the end or an error. Unlike `read_to_end`, it does not clear a reused buffer first.
 pub(super) fn read_all(mut source: impl Read, buffer: &mut Vec<u8>) -> (&[u8], io::Result<()>) {
-    const GROWTH_BYTES: usize = 256 << 10;
+    // New room has to be zeroed, so a small file gets little of it.
+    const LEAST_GROWTH: usize = 4 << 10;
+    const MOST_GROWTH: usize = 256 << 10;
     let mut filled = 0;
     loop {
         if filled == buffer.len() {
-            buffer.resize(filled + GROWTH_BYTES, 0);
+            buffer.resize(filled + filled.clamp(LEAST_GROWTH, MOST_GROWTH), 0);
         }
         match source.read(&mut buffer[filled..]) {
             Ok(count @ 1..) => filled += count,

@@ -30,7 +30,7 @@ pub(super) fn recognise(path: &Path) -> Kind {
         return Kind::Known(Basis::Prediction);
     }
     let head = head(path);
-    let is_data = flight::is_pickle(&head) || flight::is_json(&head);
+    let is_data = flight::is_plain_data(&head);
     if is_data && has_dump_keys(&head) {
         Kind::Known(Basis::Dump)
     } else if may_be_table(&name) && mindspore::has_header(&head) {

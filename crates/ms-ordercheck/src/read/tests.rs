@@ -118,7 +118,7 @@ fn input_that_is_not_one_job_is_an_error() {
     assert!(matches!(error(&[("comm_execute_order.csv", TABLE)]), Error::UnknownRank { .. }));
     assert!(matches!(
         error(&[(&format!("{}trace_0", "a/".repeat(70)), DUMP)]),
-        Error::SearchTooLarge { .. }
+        Error::SearchTooDeep { .. }
     ));
     assert!(matches!(Folder::with(&[]).load(&["absent"]), Err(Error::Open { .. })));
 }

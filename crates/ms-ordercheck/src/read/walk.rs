@@ -34,6 +34,8 @@ pub(super) fn walk(paths: &[PathBuf]) -> Result<Listing, Error> {
         if metadata.is_dir() {
             folders.push_back((path.clone(), 0));
         } else if metadata.is_file() {
+            // Otherwise a closed file would pass for one in no known format.
+            fs::File::open(path).map_err(cannot_open)?;
             listing.files.push(Listed { path: path.clone(), bytes: metadata.len() });
         } else {
             return Err(cannot_open(io::Error::other("it is neither a file nor a folder")));
@@ -43,18 +45,10 @@ pub(super) fn walk(paths: &[PathBuf]) -> Result<Listing, Error> {
     let mut visited = HashSet::default();
     while let Some((folder, depth)) = folders.pop_front() {
         if depth > MAX_DEPTH {
-            return Err(Error::SearchTooLarge {
-                path: folder,
-                limit: MAX_DEPTH,
-                what: "nested folders",
-            });
+            return Err(Error::SearchTooDeep { path: folder, limit: MAX_DEPTH });
         }
         if listing.files.len() + folders.len() + visited.len() > MAX_NAMES {
-            return Err(Error::SearchTooLarge {
-                path: folder,
-                limit: MAX_NAMES,
-                what: "files and folders",
-            });
+            return Err(Error::SearchTooLarge { path: folder, limit: MAX_NAMES });
         }
         match unvisited_entries(&folder, &mut visited) {
             Ok(entries) => {

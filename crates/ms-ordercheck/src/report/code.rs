@@ -1,3 +1,5 @@
+//! The kinds of finding.
+
 macro_rules! codes {
     ($($(#[$doc:meta])* $name:ident = $text:literal,)*) => {
         /// The stable name of a kind of finding.

@@ -1,12 +1,14 @@
+//! One finding, with its evidence.
+
 use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
 
 use super::Code;
-use crate::Rank;
+use crate::model::{Rank, sorted};
 
 /// What a finding does to the verdict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Severity {
@@ -18,6 +20,17 @@ pub enum Severity {
     Note,
 }
 
+impl Severity {
+    /// The severity as text and JSON spell it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+}
+
 /// One thing that the input shows.
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
@@ -25,27 +38,22 @@ pub struct Finding {
     pub(crate) severity: Severity,
     pub(crate) ranks: Vec<Rank>,
     pub(crate) message: String,
-    pub(crate) evidence: Vec<Evidence>,
     pub(crate) fix: Option<String>,
+    pub(crate) evidence: Vec<Evidence>,
 }
 
 impl Finding {
+    /// The message gets a capital letter, as it often starts with a phrase such as `rank 3`.
     pub(crate) fn new(
         code: Code,
         severity: Severity,
-        mut ranks: Vec<Rank>,
-        message: String,
+        ranks: Vec<Rank>,
+        mut message: String,
     ) -> Self {
-        ranks.sort_unstable();
-        ranks.dedup();
-        let mut letters = message.chars();
-        let message = letters
-            .next()
-            .map(|first| first.to_ascii_uppercase())
-            .into_iter()
-            .chain(letters)
-            .collect();
-        Self { code, severity, ranks, message, evidence: Vec::new(), fix: None }
+        if let Some(first) = message.get_mut(..1) {
+            first.make_ascii_uppercase();
+        }
+        Self { code, severity, ranks: sorted(ranks), message, fix: None, evidence: Vec::new() }
     }
 
     pub(crate) fn with_evidence(mut self, evidence: impl IntoIterator<Item = Evidence>) -> Self {
@@ -90,7 +98,7 @@ impl Finding {
 }
 
 /// What some ranks did, and where the first of them recorded it.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Evidence {
     pub(crate) ranks: Vec<Rank>,
     pub(crate) text: String,
@@ -113,7 +121,8 @@ pub(crate) struct Anchor {
     pub(crate) op: usize,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "html"), expect(dead_code, reason = "only the page has this view"))]
 pub(crate) struct Row {
     /// Distance from the anchor.
     pub(crate) offset: isize,
@@ -124,7 +133,16 @@ pub(crate) struct Row {
 
 impl Evidence {
     pub(crate) fn new(ranks: Vec<Rank>, text: String) -> Self {
-        Self { ranks, text, ..Self::default() }
+        Self {
+            ranks,
+            text,
+            file: None,
+            line: None,
+            record_id: None,
+            call_site: None,
+            anchor: None,
+            context: Vec::new(),
+        }
     }
 
     /// The ranks that it speaks of.

@@ -14,7 +14,7 @@ use crate::{Error, Rank};
 const SCHEMA_VERSION: u32 = 1;
 
 /// The answer in one word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Verdict {
@@ -103,7 +103,7 @@ impl Report {
         self.verdict
     }
 
-    /// The answer in a sentence or two.
+    /// The answer in a sentence or two, which is also the first line of the text.
     pub fn summary(&self) -> &str {
         &self.summary
     }
@@ -121,6 +121,16 @@ impl Report {
     /// Ranks of the job that nothing was read from, sorted.
     pub fn unseen(&self) -> &[Rank] {
         &self.unseen_ranks
+    }
+
+    /// How many ranks something was read from.
+    pub fn ranks_read(&self) -> usize {
+        self.ranks_read
+    }
+
+    /// How many operations were read, over all ranks.
+    pub fn operations_read(&self) -> usize {
+        self.operations_read
     }
 
     /// Faults first, then gaps in the evidence, then notes.

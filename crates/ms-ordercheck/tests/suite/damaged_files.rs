@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use ms_ordercheck::Verdict;
+use ms_ordercheck::{Options, Report, Scope, Verdict};
 use serde::de::IgnoredAny;
 
 use crate::support::answer::Answer;
@@ -64,23 +64,32 @@ fn a_dump_that_is_no_longer_json_is_not_healthy() {
     });
 }
 
+/// Every cut is judged alone, where no partner can give it away. The whole job, which costs four
+/// times as much, is judged whenever the cut changes what is read.
 fn assert_no_cut_is_healthy(job: &Path, file: &Path) {
+    let alone = || ms_ordercheck::check([file], &Options::new().scope(Scope::Partial)).ok();
     Answer::for_path(job).assert_healthy();
+    Answer::of(&alone().unwrap()).assert_healthy();
+
     let whole = fs::read(file).unwrap();
-    // Without its last line end a file still holds everything.
     let open = fs::File::options().write(true).open(file).unwrap();
-    let healthy_lengths: Vec<usize> = (0..whole.trim_ascii_end().len())
-        .rev()
-        .filter(|&length| {
-            open.set_len(length as u64).unwrap();
-            Answer::for_path(job).verdict == Verdict::Healthy
-        })
-        .collect();
-    assert!(
-        healthy_lengths.is_empty(),
-        "healthy with {healthy_lengths:?} of {} bytes",
-        whole.len()
-    );
+    let mut last_read = None;
+    // Without its last line end a file still holds everything.
+    for length in (0..whole.trim_ascii_end().len()).rev() {
+        open.set_len(length as u64).unwrap();
+        let report = alone();
+        let verdict = report.as_ref().map(Report::verdict);
+        // Alone, a table that ends with a whole row is a rank with fewer steps.
+        let ends_a_row = whole[..length].ends_with(b"\n") || whole[length] == b'\n';
+        let may_look_whole = ends_a_row && file.extension().is_some_and(|end| end == "csv");
+        assert!(may_look_whole || verdict != Some(Verdict::Healthy), "alone, {length} bytes");
+
+        let read = report.map(|report| (report.operations_read(), report.unseen().to_vec()));
+        let has_changed = last_read.replace((verdict, read.clone())) != Some((verdict, read));
+        if has_changed || may_look_whole || length == 0 {
+            assert_ne!(Answer::for_path(job).verdict, Verdict::Healthy, "{length} bytes");
+        }
+    }
 }
 
 fn assert_coherent(seed: u64, _: &[u8], answer: &Answer) {

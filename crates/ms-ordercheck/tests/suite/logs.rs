@@ -5,6 +5,7 @@ use std::fs;
 use ms_ordercheck::{Options, Verdict};
 
 use crate::support::answer::Answer;
+use crate::support::fixtures;
 use crate::support::log::{
     self, WORLD, answer, dump_signal, each, folder, launcher_exit, nccl_init, nccl_launch, timeout,
     timeout_at,
@@ -285,7 +286,26 @@ fn plogs_are_compared_and_an_other_error_is_the_cause() {
 
 #[test]
 fn a_log_without_evidence_is_inconclusive() {
-    answer("step 1\nstep 2\n").assert_inconclusive("too_few_ranks");
+    for log in ["step 1\nstep 2\n", "world_size=8\n", &launcher_exit(4)] {
+        let job = folder(&[("train.log", log)]);
+        let report = ms_ordercheck::check([job.path()], &Options::new()).unwrap();
+        Answer::of(&report).assert_inconclusive("too_few_ranks");
+        assert!(report.to_string().contains("TORCH_FR_BUFFER_SIZE"), "{report}");
+    }
+}
+
+#[test]
+fn absurd_numbers_of_workers_do_not_overflow() {
+    let exit = |n| format!("failed (exitcode: 1) local_rank: {} (pid: 9)\n", 1_000_000 + n % 2);
+    answer(&each(0..5000, exit)).assert_inconclusive("too_few_ranks");
+}
+
+#[test]
+fn a_log_that_is_cut_off_beside_healthy_dumps_is_unread_input() {
+    let job = fixtures::scratch_copy("wrapped_pipeline_healthy/pickle");
+    let gzip_header = b"\x1f\x8b\x08\0\0\0\0\0\0\x03";
+    fs::write(job.path().join("train.log.gz"), gzip_header).unwrap();
+    Answer::for_path(job.path()).assert_inconclusive("truncated_dump");
 }
 
 #[test]

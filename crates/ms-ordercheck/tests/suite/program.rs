@@ -39,7 +39,12 @@ fn each_verdict_has_its_exit_status_and_a_json_report() {
                     && finding["message"].is_string()
             );
         }
-        assert_eq!(run(job.path(), &["."]).status.code(), Some(status), "as text, {verdict}");
+        let output = run(job.path(), &["."]);
+        assert_eq!(output.status.code(), Some(status), "as text, {verdict}");
+        let (stream, prefix) =
+            if status == 2 { (output.stderr, "error: ") } else { (output.stdout, "") };
+        let first_line = format!("{prefix}{}\n", report["summary"].as_str().unwrap());
+        assert!(stream.starts_with(first_line.as_bytes()), "{}", String::from_utf8_lossy(&stream));
     }
 }
 
@@ -48,6 +53,55 @@ fn a_path_that_does_not_exist_is_named_in_json() {
     let report = json_report(TempDir::new().unwrap().path(), &["no_such_job"], 2);
     assert_eq!(report["verdict"], "bad_input");
     assert!(report.to_string().contains("no_such_job"), "{report}");
+}
+
+#[test]
+fn the_summary_says_why_nothing_could_be_read() {
+    let job = TempDir::new().unwrap();
+    fs::write(job.path().join("nccl_trace_rank_0"), "").unwrap();
+    let report = json_report(job.path(), &["."], 2);
+    assert!(
+        report["summary"].as_str().unwrap().ends_with("nccl_trace_rank_0: the file is empty"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_page_that_cannot_be_written_is_bad_input() {
+    let (job, arguments) = (swapped_job("tp"), [".", "--html", "absent/page.html"]);
+    let report = json_report(job.path(), &arguments, 2);
+    assert_eq!(report["verdict"], "bad_input");
+    assert!(report["summary"].as_str().unwrap().starts_with("cannot write absent/page.html: "));
+
+    let output = run(job.path(), &arguments);
+    assert_eq!(output.status.code(), Some(2));
+    assert!(output.stdout.starts_with(b"Rank 3 "), "{}", all_text(&output));
+    assert!(output.stderr.starts_with(b"error: cannot write absent/page.html: "));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_page_is_written_through_a_link() {
+    let job = swapped_job("tp");
+    let (page, link) = (job.path().join("page.html"), job.path().join("link.html"));
+    fs::write(&page, "old").unwrap();
+    std::os::unix::fs::symlink(&page, &link).unwrap();
+    run(job.path(), &[".", "--html", "link.html"]);
+    assert!(link.is_symlink() && fs::read(&page).unwrap().starts_with(b"<!doctype html>"));
+}
+
+#[test]
+fn closed_pipes_do_not_change_the_exit_status() {
+    let job = swapped_job("tp");
+    let cases =
+        [(&[".", "-v"][..], 1), (&["absent"], 2), (&[".", "--html", "absent/page.html"], 2)];
+    for (arguments, status) in cases {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = command(job.path(), arguments);
+        command.stdout(writer.try_clone().unwrap()).stderr(writer);
+        assert_eq!(command.status().unwrap().code(), Some(status), "{arguments:?}");
+    }
 }
 
 #[test]
@@ -118,11 +172,14 @@ fn the_page_keeps_a_hostile_group_name_as_text() {
 #[test]
 fn control_codes_in_the_input_do_not_reach_the_terminal() {
     let job = swapped_job("marker\x1b[2J\x1b]0;title\x07\x08\u{9b}31m");
-    let output = run(job.path(), &["."]);
-    assert_eq!(output.status.code(), Some(1));
-    let text = all_text(&output);
-    assert!(text.contains("marker"), "{text:?}");
-    assert!(!text.chars().any(|character| character.is_control() && character != '\n'), "{text:?}");
+    for format in ["text", "json"] {
+        let output = run(job.path(), &[".", "-v", "--format", format, "--html", "page.html"]);
+        assert_eq!(output.status.code(), Some(1));
+        for text in [all_text(&output), fs::read_to_string(job.path().join("page.html")).unwrap()] {
+            assert!(text.contains("marker"), "{text:?}");
+            assert!(!text.chars().any(|c| c.is_control() && c != '\n'), "{text:?}");
+        }
+    }
 }
 
 #[test]
@@ -155,9 +212,14 @@ fn swapped_job(group: &str) -> TempDir {
     prediction::write_job(&ranks)
 }
 
-fn run(folder: &Path, arguments: &[&str]) -> Output {
+fn command(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ms-ordercheck"));
-    command.current_dir(folder).args(arguments).env_remove("CLICOLOR_FORCE").output().unwrap()
+    command.current_dir(folder).args(arguments).env_remove("CLICOLOR_FORCE");
+    command
+}
+
+fn run(folder: &Path, arguments: &[&str]) -> Output {
+    command(folder, arguments).output().unwrap()
 }
 
 fn all_text(output: &Output) -> String {
@@ -169,6 +231,9 @@ fn json_report(folder: &Path, arguments: &[&str], status: i32) -> Value {
     let output = run(folder, &[arguments, &["--format", "json"]].concat());
     assert_eq!(output.status.code(), Some(status), "{arguments:?}: {}", all_text(&output));
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert!(!report["schema_version"].is_null(), "{report}");
+    let text = String::from_utf8(output.stdout).unwrap();
+    let first_keys: Vec<&str> =
+        text.lines().filter_map(|line| line.split('"').nth(1)).take(3).collect();
+    assert_eq!(first_keys, ["schema_version", "verdict", "summary"]);
     report
 }

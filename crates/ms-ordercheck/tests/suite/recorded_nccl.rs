@@ -68,3 +68,19 @@ fn launches_tell_a_healthy_job_from_one_that_finished_with_unequal_sizes() {
     from_nccl_logs("healthy").assert_healthy();
     from_nccl_logs("size_mismatch").assert_fault(Verdict::Mismatch, "size_mismatch", &[2]);
 }
+
+#[test]
+fn a_log_that_is_given_twice_counts_once() {
+    let paths = [fixture("healthy"), fixture("healthy/../healthy/nccl.1.log")];
+    Answer::of(&ms_ordercheck::check(paths, &Options::new()).unwrap()).assert_healthy();
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_log_counts_once() {
+    let links = tempfile::TempDir::new().unwrap();
+    std::os::unix::fs::symlink(fixture("healthy/nccl.1.log"), links.path().join("latest.log"))
+        .unwrap();
+    let paths = [links.path(), &fixture("healthy")];
+    Answer::of(&ms_ordercheck::check(paths, &Options::new()).unwrap()).assert_healthy();
+}

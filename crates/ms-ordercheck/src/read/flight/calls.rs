@@ -64,7 +64,7 @@ impl<'a> Calls<'a> {
         let (backend, mut signature) =
             parse_title(title.ok_or_else(|| Key::ProfilingName.expected("a name"))?, is_p2p)?;
         [signature.input, signature.output] = SIDES.map(|side| tensors(tree, entry, side));
-        tree.spend((backend.len() + signature.name.len()) / 8)?;
+        tree.spend_on_text(backend.len() + signature.name.len())?;
 
         let call = self.calls.len() as u32;
         self.calls.push(Call {

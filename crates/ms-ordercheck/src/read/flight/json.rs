@@ -12,6 +12,10 @@ use crate::read::fault::Fault;
 /// The top level and the values in it are useful in part; anything deeper, such as an entry, is not.
 const DEPTH_OF_PARTIAL_VALUES: usize = 1;
 
+pub(super) fn is_object(bytes: &[u8]) -> bool {
+    bytes.trim_ascii_start().starts_with(b"{")
+}
+
 pub(super) fn parse(bytes: &[u8], tree: &mut Tree) -> Parsed {
     tree.reset(bytes.len());
     let mut stack = Vec::new();

@@ -8,7 +8,6 @@ mod entries;
 mod groups;
 mod json;
 mod key;
-mod opcode;
 mod operations;
 mod pickle;
 mod producer;
@@ -52,12 +51,9 @@ struct Parsed {
     fault: Option<Fault>,
 }
 
-pub(super) fn is_pickle(bytes: &[u8]) -> bool {
-    bytes.first() == Some(&opcode::PROTO)
-}
-
-pub(super) fn is_json(bytes: &[u8]) -> bool {
-    bytes.trim_ascii_start().starts_with(b"{")
+/// Whether the bytes start like a pickle or a JSON object.
+pub(super) fn is_plain_data(bytes: &[u8]) -> bool {
+    pickle::is_pickle(bytes) || json::is_object(bytes)
 }
 
 pub(super) fn read(
@@ -74,9 +70,9 @@ pub(super) fn read(
         Err(error) => return Outcome::nothing(error.into()),
     };
 
-    let Parsed { root, fault } = if is_pickle(bytes) {
+    let Parsed { root, fault } = if pickle::is_pickle(bytes) {
         pickle::parse(bytes, tree, slots)
-    } else if is_json(bytes) {
+    } else if json::is_object(bytes) {
         json::parse(bytes, tree)
     } else if bytes.trim_ascii().is_empty() {
         return Outcome::nothing(Fault::truncated("the file is empty"));

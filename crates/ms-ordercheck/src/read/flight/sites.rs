@@ -73,7 +73,11 @@ impl<'a> Sites<'a> {
                 function.and_then(|name| tree.name(name)).map(|name| format!(" in {name}"));
             let text =
                 format!("{file}{}{}", line.unwrap_or_default(), function.unwrap_or_default());
-            if tree.spend(text.len() / 8).is_ok() { self.tables.site(text) } else { SiteId::NONE }
+            if tree.spend_on_text(text.len()).is_ok() {
+                self.tables.site(text)
+            } else {
+                SiteId::NONE
+            }
         });
         self.latest = Some((frame, site));
         site

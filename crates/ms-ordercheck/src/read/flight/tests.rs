@@ -290,7 +290,7 @@ fn an_entry_that_makes_no_sense_stops_the_file() {
 }
 
 #[test]
-fn a_cut_keeps_the_whole_entries_and_no_change_panics() {
+fn a_cut_keeps_the_whole_entries() {
     let entries: Vec<Json> =
         (0..3).map(|n| entry("nccl:all_reduce", [n, n + 1, 0], "completed")).collect();
     let dump = dump(&entries, [3, 3]);
@@ -312,14 +312,32 @@ fn a_cut_keeps_the_whole_entries_and_no_change_panics() {
                     .all(|timeline| timeline.lacks_tail && !timeline.lacks_history)
             );
             counts.push(read.steps().len());
-            for byte in *b"\0(0]}eu\x86h\xff" {
-                let mut changed = bytes.clone();
-                changed[end] = byte;
-                Read::reusing(&mut scratch, &changed);
-            }
         }
         counts.dedup();
         assert_eq!(counts, [0, 1, 2, 3]);
+    }
+}
+
+#[test]
+fn a_changed_byte_never_panics_and_a_fault_always_marks_the_timeline() {
+    const BYTES: &[u8] = b"\0(0]}eu\x86h\xff";
+    let good = |n| entry("nccl:all_reduce", [n, n + 1, 0], "completed");
+    // Entries are alike, so one gets every change at every place, and three get them in turn.
+    for (entries, changes) in [(vec![good(0)], BYTES.len()), ((0..3).map(good).collect(), 1)] {
+        let dump = dump(&entries, [entries.len() as i64; 2]);
+        let mut scratch = Scratch::default();
+        for bytes in [dump.to_string().into_bytes(), pickled(&dump)] {
+            for place in 0..bytes.len() {
+                for turn in place..place + changes {
+                    let mut changed = bytes.clone();
+                    changed[place] = BYTES[turn % BYTES.len()];
+                    let Read { job, fault } = Read::reusing(&mut scratch, &changed);
+                    assert!(
+                        job.timelines.iter().all(|timeline| timeline.lacks_tail == fault.is_some())
+                    );
+                }
+            }
+        }
     }
 }
 

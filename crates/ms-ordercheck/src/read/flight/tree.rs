@@ -130,6 +130,11 @@ impl Tree {
         Ok(())
     }
 
+    /// Copying text costs a visit for each value's worth of bytes.
+    pub(super) fn spend_on_text(&self, bytes: usize) -> Result<(), String> {
+        self.spend(bytes / size_of::<Value>())
+    }
+
     fn content(&self, container: usize) -> &[Value] {
         let span = self.containers[container];
         &self.items[span.start as usize..][..span.len as usize]

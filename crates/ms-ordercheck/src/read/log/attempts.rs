@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use super::event::{Event, Log, Stage, What};
+use super::event::{Event, Init, Log, Stage, What};
 use crate::Rank;
 
 /// Drops what belongs to other attempts, and returns how many there were.
@@ -37,13 +37,6 @@ fn keep_one_folder(logs: &mut Vec<Log>) -> usize {
     all.len().saturating_sub(1)
 }
 
-/// Something that a process does only once.
-#[derive(PartialEq, Eq, Hash)]
-enum Once<'a> {
-    Fails(Rank),
-    UsesDevice(&'a str, u32),
-}
-
 fn keep_one_stretch(log: &mut Log) -> usize {
     let stretches = stretches(&log.events);
     let failed = stretches.iter().rfind(|&stretch| went_wrong(&log.events[stretch.clone()]));
@@ -52,7 +45,7 @@ fn keep_one_stretch(log: &mut Log) -> usize {
     };
     let line = |event: usize| log.events.get(event).map_or(u32::MAX, |event| event.line);
     let lines = chosen.start.checked_sub(1).map_or(0, line)..line(chosen.end);
-    log.launches.retain(|(line, _)| lines.contains(line));
+    log.launches.retain(|launch| lines.contains(&launch.line));
     // The size may be stated once for all attempts; the last statement before the end holds.
     let size = (0..chosen.end).rfind(|&at| matches!(log.events[at].what, What::WorldSize(_)));
     let mut places = 0..;
@@ -62,67 +55,88 @@ fn keep_one_stretch(log: &mut Log) -> usize {
 
 /// Cuts the events wherever a rank fails again after its death, or a new process takes a device.
 fn stretches(events: &[Event]) -> Vec<Range<usize>> {
-    let (mut stretches, mut start, mut at) = (Vec::new(), 0, 0);
-    let mut seen: HashMap<Once<'_>, (usize, u32)> = HashMap::default();
-    let (mut last_exit, mut died) = (None, HashSet::default());
-    while let Some(event) = events.get(at) {
-        let once = match &event.what {
-            What::Timeout(timeout) if timeout.is_repeat => {
-                died.extend(event.rank);
-                None
-            }
-            What::Timeout(_)
-            | What::Fingerprints { .. }
-            | What::BarrierMissed { .. }
-            | What::BarrierReached { .. } => event.rank.map(|rank| (Once::Fails(rank), 0)),
-            What::HcclTimeout(_) => event.rank.map(|rank| (Once::Fails(rank), 0)),
-            What::NcclInit(init) if matches!(init.stage, Stage::Started | Stage::Complete) => {
-                Some((Once::UsesDevice(&init.process.host, init.device), init.process.pid))
-            }
-            What::WorkerFailed { .. } | What::Worker { .. } => {
-                last_exit = Some(at);
-                None
-            }
-            _ => None,
-        };
-        let earlier = once.and_then(|(once, pid)| {
-            let (earlier, earlier_pid) = seen.insert(once, (at, pid))?;
-            let exited = last_exit > Some(earlier);
-            let is_again = match &event.what {
-                // Several processes may share a device, or each see its own as device 0.
-                What::NcclInit(_) => {
-                    exited || (pid != earlier_pid && same_place(&events[earlier], event))
-                }
-                // One process can time out in several groups, also while another host's launcher exits.
-                What::Timeout(_) => {
-                    let has_died = event.rank.is_some_and(|rank| died.contains(&rank));
-                    (exited && has_died)
-                        || ((exited || has_died) && is_much_later(&events[earlier], event))
-                }
-                _ => exited,
-            };
-            is_again.then_some(earlier)
-        });
-        if let Some(earlier) = earlier {
-            let cut = last_exit
-                .filter(|&exit| exit > earlier)
-                .map_or_else(|| widest_gap(events, earlier, at), |exit| exit + 1);
-            stretches.push(start..cut);
-            (start, at, last_exit) = (cut, cut, None);
-            seen.clear();
-            died.clear();
-        } else {
-            at += 1;
-        }
+    let (mut stretches, mut start) = (Vec::new(), 0);
+    while let Some(end) = Attempt::default().end(events, start) {
+        stretches.push(start..end);
+        start = end;
     }
     stretches.push(start..events.len());
     stretches
 }
 
+/// Something that a process does only once.
+#[derive(PartialEq, Eq, Hash)]
+enum Once<'a> {
+    Fails(Rank),
+    UsesDevice { host: &'a str, device: u32 },
+}
+
+/// What has happened so far in one attempt. Numbers are indices of events.
+#[derive(Default)]
+struct Attempt<'a> {
+    seen: HashMap<Once<'a>, usize>,
+    last_exit: Option<usize>,
+    died: HashSet<Rank>,
+}
+
+impl<'a> Attempt<'a> {
+    /// Where the attempt that begins at `start` ends, if another follows it.
+    fn end(mut self, events: &'a [Event], start: usize) -> Option<usize> {
+        for (at, event) in events.iter().enumerate().skip(start) {
+            let Some(earlier) = self.note(at, event) else { continue };
+            let exit = self.last_exit.filter(|&exit| exit > earlier);
+            if self.is_restart(&events[earlier], event, exit.is_some()) {
+                return Some(exit.map_or_else(|| widest_gap(events, earlier, at), |exit| exit + 1));
+            }
+        }
+        None
+    }
+
+    /// Returns the earlier event that this one repeats.
+    fn note(&mut self, at: usize, event: &'a Event) -> Option<usize> {
+        let once = match &event.what {
+            What::Timeout(timeout) if timeout.is_repeat => {
+                self.died.extend(event.rank);
+                return None;
+            }
+            What::WorkerFailed { .. } | What::Worker { .. } => {
+                self.last_exit = Some(at);
+                return None;
+            }
+            What::Timeout(_)
+            | What::HcclTimeout(_)
+            | What::Fingerprints { .. }
+            | What::BarrierMissed { .. }
+            | What::BarrierReached { .. } => Once::Fails(event.rank?),
+            What::NcclInit(init) if matches!(init.stage, Stage::Started | Stage::Complete) => {
+                Once::UsesDevice { host: &init.process.host, device: init.device }
+            }
+            _ => return None,
+        };
+        self.seen.insert(once, at)
+    }
+
+    /// `exited` says that a launcher reported a worker's end between the two.
+    fn is_restart(&self, earlier: &Event, later: &Event, exited: bool) -> bool {
+        match (&earlier.what, &later.what) {
+            // Several processes may share a device, or each see its own as device 0.
+            (What::NcclInit(old), What::NcclInit(new)) => exited || takes_the_place(old, new),
+            // One process can time out in several groups, also while another host's launcher exits.
+            (_, What::Timeout(_)) => {
+                let has_died = later.rank.is_some_and(|rank| self.died.contains(&rank));
+                (exited && has_died) || ((exited || has_died) && is_much_later(earlier, later))
+            }
+            _ => exited,
+        }
+    }
+}
+
 /// Whether two processes are the same rank of communicators of one size.
-fn same_place(a: &Event, b: &Event) -> bool {
-    matches!((&a.what, &b.what), (What::NcclInit(a), What::NcclInit(b))
-        if a.split.is_none() && (a.local, a.size) == (b.local, b.size) && b.size > 2)
+fn takes_the_place(old: &Init, new: &Init) -> bool {
+    old.process.pid != new.process.pid
+        && old.split.is_none()
+        && (old.local, old.size) == (new.local, new.size)
+        && new.size > 2
 }
 
 /// Whether the operation that timed out at `later` was issued after `earlier` was printed.

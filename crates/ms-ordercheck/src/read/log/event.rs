@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use foldhash::HashMap;
 
@@ -11,13 +12,26 @@ use crate::read::fault::Fault;
 
 /// Far above the dozen that each rank of the largest job prints. NCCL's operations do not count.
 const MAX_EVENTS: usize = 1 << 20;
+/// About what a log of 40 GB holds.
+const MAX_LAUNCHES: usize = 1 << 28;
+/// Each takes about 200 bytes. Only sizes that change at every step come near it.
+const MAX_DISTINCT_LAUNCHES: usize = 1 << 24;
 
 pub(super) struct Log {
     pub(super) path: PathBuf,
+    pub(super) modified: Option<SystemTime>,
     pub(super) events: Vec<Event>,
-    /// NCCL operation lines as (line, number in `distinct_launches`); there can be millions.
-    pub(super) launches: Vec<(u32, u32)>,
+    pub(super) launches: Vec<LaunchLine>,
+    /// Each with its number, from 0.
     pub(super) distinct_launches: HashMap<Launch, u32>,
+}
+
+/// One of NCCL's operation lines. Kept small: there can be millions.
+#[derive(Clone, Copy)]
+pub(super) struct LaunchLine {
+    pub(super) line: u32,
+    /// In [`Log::distinct_launches`].
+    pub(super) number: u32,
 }
 
 pub(super) struct Event {
@@ -136,9 +150,18 @@ pub(super) struct Init {
     pub(super) local: u32,
     pub(super) size: u32,
     pub(super) shared_id: Option<u64>,
-    /// The parent's pointer, the split's number and the colour.
-    pub(super) split: Option<(u64, Option<u32>, i64)>,
+    pub(super) split: Option<Split>,
     pub(super) stage: Stage,
+}
+
+/// How a communicator was split from another.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Split {
+    /// The parent's pointer.
+    pub(super) parent: u64,
+    /// Counts the parent's splits, from NCCL 2.24 on.
+    pub(super) number: Option<u32>,
+    pub(super) colour: i64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,9 +211,10 @@ pub(super) struct HcclTimeout {
 }
 
 impl Log {
-    pub(super) fn new(path: PathBuf) -> Self {
+    pub(super) fn new(path: PathBuf, modified: Option<SystemTime>) -> Self {
         Self {
             path,
+            modified,
             events: Vec::new(),
             launches: Vec::new(),
             distinct_launches: HashMap::default(),
@@ -206,13 +230,9 @@ impl Log {
     }
 
     pub(super) fn push(&mut self, event: Event) -> Result<(), Fault> {
-        let counts = matches!(event.what, What::Stopped | What::Timeout(_));
-        if !counts
-            && self
-                .events
-                .last()
-                .is_some_and(|last| last.rank == event.rank && last.what == event.what)
-        {
+        let each_counts = matches!(event.what, What::Stopped | What::Timeout(_));
+        let repeats = |last: &Event| last.rank == event.rank && last.what == event.what;
+        if !each_counts && self.events.last().is_some_and(repeats) {
             return Ok(());
         }
         if self.events.len() == MAX_EVENTS {
@@ -222,6 +242,16 @@ impl Log {
             )));
         }
         self.events.push(event);
+        Ok(())
+    }
+
+    pub(super) fn push_launch(&mut self, line: u32, launch: Launch) -> Result<(), Fault> {
+        let distinct = self.distinct_launches.len();
+        if self.launches.len() == MAX_LAUNCHES || distinct == MAX_DISTINCT_LAUNCHES {
+            return Err(Fault::unreadable(format!("line {line}: too many operations for one log")));
+        }
+        let number = *self.distinct_launches.entry(launch).or_insert(distinct as u32);
+        self.launches.push(LaunchLine { line, number });
         Ok(())
     }
 

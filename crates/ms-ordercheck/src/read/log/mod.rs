@@ -11,6 +11,7 @@ use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use self::event::Log;
@@ -21,6 +22,8 @@ use crate::model::{Problem, Tables, Testimony, Timeline};
 
 pub(super) const STANDARD_INPUT: &str = "-";
 const HEAD_BYTES: u64 = 4096;
+/// A file whose head has more than one zero in this many bytes is not text.
+const BYTES_PER_ZERO: usize = 64;
 /// Files that lie beside logs and may quote a message, or be very large.
 const NOT_LOGS: [&str; 17] = [
     "py",
@@ -57,8 +60,8 @@ pub(super) fn read(
     tables: &Tables,
     progress: Progress<'_>,
 ) -> Logs {
-    let paths: Vec<&PathBuf> =
-        paths.iter().filter(|path| !NOT_LOGS.contains(&extension(path).as_str())).collect();
+    let mut paths = distinct(paths);
+    paths.retain(|path| !NOT_LOGS.contains(&extension(path).as_str()));
     let size = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
     let (total, done) = (paths.iter().map(|path| size(path)).sum(), AtomicU64::new(0));
     let advance = |bytes: usize| {
@@ -67,7 +70,8 @@ pub(super) fn read(
     let read: Vec<(Log, Option<Fault>)> = paths
         .par_iter()
         .map(|&path| {
-            let mut log = Log::new(path.clone());
+            let modified = path.metadata().and_then(|metadata| metadata.modified()).ok();
+            let mut log = Log::new(path.clone(), modified);
             let fault = read_file(&mut log, &advance).err();
             (log, fault)
         })
@@ -76,12 +80,7 @@ pub(super) fn read(
 
     let (mut logs, mut problems) = (Vec::new(), Vec::new());
     for (log, fault) in read {
-        problems.extend(fault.map(|Fault { kind, cause }| Problem {
-            kind,
-            rank: None,
-            path: log.path.clone(),
-            cause,
-        }));
+        problems.extend(fault.map(|fault| fault.in_file(log.path.clone(), None)));
         logs.push(log);
     }
     let recognised = !logs.is_empty();
@@ -91,6 +90,17 @@ pub(super) fn read(
     Logs { timelines, testimony, problems, recognised }
 }
 
+/// A log that is given twice, or also through a link such as `latest.log`, would double its launches.
+/// The file's own name is preferred, as it may tell the rank.
+fn distinct(paths: &[PathBuf]) -> Vec<&PathBuf> {
+    let mut seen = HashSet::default();
+    let (links, files): (Vec<&PathBuf>, Vec<&PathBuf>) =
+        paths.iter().partition(|path| path.is_symlink());
+    let mut paths = [files, links].concat();
+    paths.retain(|&path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    paths
+}
+
 fn read_file(log: &mut Log, advance: &(dyn Fn(usize) + Sync)) -> Result<(), Fault> {
     let mut source = match log.path == Path::new(STANDARD_INPUT) {
         true => open::decode(Box::new(io::stdin()))?,
@@ -98,7 +108,7 @@ fn read_file(log: &mut Log, advance: &(dyn Fn(usize) + Sync)) -> Result<(), Faul
     };
     let mut head = Vec::new();
     let head_error = (&mut source).take(HEAD_BYTES).read_to_end(&mut head).err();
-    let is_binary = head.iter().filter(|&&byte| byte == 0).count() > head.len() / 64;
+    let is_binary = head.iter().filter(|&&byte| byte == 0).count() > head.len() / BYTES_PER_ZERO;
     if is_binary && !is_named_like_a_log(&log.path) {
         return Ok(());
     }

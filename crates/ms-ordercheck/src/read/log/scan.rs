@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 use std::io::{ErrorKind, Read};
+use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, BuildError, MatchKind};
 use memchr::{memchr_iter, memchr2, memrchr2};
 
 use super::parse::MARKERS;
@@ -13,6 +14,12 @@ const CHUNK: usize = 256 << 10;
 /// How much of its line a message can have before its marker, and from it on.
 const BEFORE: usize = 512;
 pub(super) const LONGEST: usize = 16 << 10;
+
+/// A constant, but one that takes longer to build than a small log takes to read.
+static SEARCHER: LazyLock<Result<AhoCorasick, BuildError>> = LazyLock::new(|| {
+    let markers = MARKERS.iter().map(|marker| marker.text);
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(markers)
+});
 
 /// The text around a marker, without colour codes.
 pub(super) struct Message<'a> {
@@ -29,10 +36,7 @@ pub(super) fn messages(
     advance: &dyn Fn(usize),
     mut found: impl FnMut(&Message<'_>) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
-    let searcher = AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(MARKERS.iter().map(|m| m.text));
-    let searcher = searcher.map_err(|error| Fault::unreadable(error.to_string()))?;
+    let searcher = SEARCHER.as_ref().map_err(|error| Fault::unreadable(error.to_string()))?;
     let mut buffer = vec![0; BEFORE + LONGEST + CHUNK];
     let (mut filled, mut start, mut line) = (0, 0, 1usize);
     loop {
@@ -47,12 +51,8 @@ pub(super) fn messages(
             let (at, marker) = (start + hit.start(), hit.pattern().as_usize());
             line += memchr_iter(b'\n', &bytes[counted..at]).count();
             counted = at;
-            let (before, text) = (
-                &bytes[at.saturating_sub(BEFORE)..at],
-                &bytes[at..filled.min(at + MARKERS[marker].reach)],
-            );
-            let before = plain(&before[memrchr2(b'\n', b'\r', before).map_or(0, |end| end + 1)..]);
-            let text = plain(&text[..memchr2(b'\n', b'\r', text).unwrap_or(text.len())]);
+            let before = plain(last_line(&bytes[at.saturating_sub(BEFORE)..at]));
+            let text = plain(first_line(&bytes[at..filled.min(at + MARKERS[marker].reach)]));
             found(&Message {
                 marker,
                 line: u32::try_from(line).unwrap_or(u32::MAX),
@@ -83,6 +83,15 @@ fn fill(source: &mut impl Read, buffer: &mut [u8]) -> (usize, Option<std::io::Er
     (filled, None)
 }
 
+fn first_line(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())]
+}
+
+fn last_line(bytes: &[u8]) -> &[u8] {
+    &bytes[memrchr2(b'\n', b'\r', bytes).map_or(0, |end| end + 1)..]
+}
+
+/// As text, without colour codes.
 fn plain(bytes: &[u8]) -> Cow<'_, str> {
     let text =
         std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);

@@ -9,6 +9,8 @@ use crate::read::fault::{Fault, excerpt};
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// Titles and a `sep=` line may come first.
 const MAX_LINES_BEFORE_HEADER: usize = 100;
+/// A line with this many known titles is the header.
+const MIN_TITLES: usize = 3;
 /// A line with this many filled cells may be an operation, so it is not skipped as a title.
 const MIN_CELLS_OF_ROW: usize = 6;
 
@@ -82,8 +84,10 @@ impl Header {
         self.places[column as usize]
     }
 
-    fn parse(line: &[u8], separator: u8) -> Result<Self, String> {
-        let titles = CellSplitter::new(separator).split(line)?;
+    /// Also gives the splitter, which is costly to build, for the rows.
+    fn parse(line: &[u8], separator: u8) -> Result<(Self, CellSplitter), String> {
+        let mut splitter = CellSplitter::new(separator);
+        let titles = splitter.split(line)?;
         let mut header = Self { separator, width: 0, places: [None; COLUMNS.len()] };
         let mut stranger = None;
         for (place, title) in titles.iter().enumerate().filter(|(_, title)| !title.is_empty()) {
@@ -109,7 +113,7 @@ impl Header {
                 excerpt(title)
             ));
         }
-        Ok(header)
+        Ok((header, splitter))
     }
 
     fn missing(&self) -> impl Iterator<Item = Column> {
@@ -129,7 +133,7 @@ pub(in crate::read) fn has_header(head: &[u8]) -> bool {
     })
 }
 
-pub(super) fn find(lines: &mut Lines<'_, impl Read>) -> Result<Header, Fault> {
+pub(super) fn find(lines: &mut Lines<'_, impl Read>) -> Result<(Header, CellSplitter), Fault> {
     for skipped in 0..=MAX_LINES_BEFORE_HEADER {
         let Some(line) = lines.next_line()? else {
             if skipped == 0 {
@@ -139,7 +143,8 @@ pub(super) fn find(lines: &mut Lines<'_, impl Read>) -> Result<Header, Fault> {
         };
         let header =
             header_separator(line.text).map(|separator| Header::parse(line.text, separator));
-        let is_whole = matches!(&header, Some(Ok(header)) if header.missing().next().is_none());
+        let is_whole =
+            matches!(&header, Some(Ok((header, _))) if header.missing().next().is_none());
         if !line.is_terminated
             && !is_whole
             && (header.is_some() || b"index,group,comm_rank".starts_with(line.text))
@@ -169,5 +174,5 @@ pub(super) fn find(lines: &mut Lines<'_, impl Read>) -> Result<Header, Fault> {
 /// The separator that splits the line into known titles, if it is a header at all.
 fn header_separator(line: &[u8]) -> Option<u8> {
     let titles = |separator| line.split(move |&byte| byte == separator).filter_map(Column::titled);
-    SEPARATORS.into_iter().find(|&separator| titles(separator).nth(2).is_some())
+    SEPARATORS.into_iter().find(|&separator| titles(separator).count() >= MIN_TITLES)
 }

@@ -32,7 +32,9 @@ pub(super) struct Lines<'a, R> {
 
 impl<'a, R: Read> Lines<'a, R> {
     pub(super) fn new(source: R, buffer: &'a mut Vec<u8>) -> Self {
-        buffer.resize(BUFFER_BYTES, 0);
+        if buffer.len() != BUFFER_BYTES {
+            *buffer = vec![0; BUFFER_BYTES];
+        }
         Self {
             source,
             buffer,

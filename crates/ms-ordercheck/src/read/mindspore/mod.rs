@@ -42,9 +42,9 @@ fn read_rows(
     timeline: &mut Timeline,
     tables: &Tables,
 ) -> Result<(), Fault> {
-    let header = header::find(lines)?;
+    let (header, splitter) = header::find(lines)?;
     let mut cache = RowCache::new(&header);
-    let mut parser = RowParser::new(header, timeline.rank, tables);
+    let mut parser = RowParser::new(header, splitter, timeline.rank, tables);
     while let Some(line) = lines.next_line()? {
         let row = cache.get_or_parse(&line, || parser.parse(&line, &mut timeline.groups))?;
         let Some(Row { group, signature, is_collective }) = row else { continue };

@@ -28,8 +28,12 @@ pub(super) struct RowParser<'a> {
 }
 
 impl<'a> RowParser<'a> {
-    pub(super) fn new(header: Header, rank: Rank, tables: &'a Tables) -> Self {
-        let splitter = CellSplitter::new(header.separator);
+    pub(super) fn new(
+        header: Header,
+        splitter: CellSplitter,
+        rank: Rank,
+        tables: &'a Tables,
+    ) -> Self {
         Self { header, rank, tables, splitter, group_numbers: HashMap::default() }
     }
 

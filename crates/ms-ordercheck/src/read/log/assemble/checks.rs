@@ -9,6 +9,8 @@ use crate::Rank;
 use crate::model::{Family, GroupView, Signature, State};
 use crate::read::log::event::{Fingerprint, What};
 
+const ONLY_LOCAL: &str = "this check gives only the rank's place in its group";
+
 pub(super) fn add(roster: &mut Roster<'_>) {
     fingerprints(roster);
     barrier(roster);
@@ -32,8 +34,7 @@ fn fingerprints(roster: &mut Roster<'_>) {
     for &(said, own, _) in &messages {
         match said.rank.or(is_world.then_some(Rank::new(own.local))) {
             Some(rank) => _ = by_rank.entry(rank).or_insert((said, own)),
-            None => roster
-                .unplaced(said.statement("this check gives only the rank's place in its group")),
+            None => roster.unplaced(said.statement(ONLY_LOCAL)),
         }
     }
     // Rank 0 is first in its subgroups too, so it alone does not show which group is meant.
@@ -44,10 +45,9 @@ fn fingerprints(roster: &mut Roster<'_>) {
     }
 
     let mut numbers: BTreeMap<u32, usize> = BTreeMap::new();
-    by_rank
-        .values()
-        .filter_map(|(_, print)| print.number)
-        .for_each(|number| *numbers.entry(number).or_default() += 1);
+    for number in by_rank.values().filter_map(|(_, print)| print.number) {
+        *numbers.entry(number).or_default() += 1;
+    }
     let usual = numbers.into_iter().max_by_key(|&(_, ranks)| ranks).map(|(number, _)| number);
     let view = GroupView {
         name: "(unnamed, in DETAIL mode)".to_owned(),
@@ -95,9 +95,9 @@ fn barrier(roster: &mut Roster<'_>) {
     if is_world && !missed.is_empty() {
         places.extend(missed.iter().map(|&(_, local)| (local, Rank::new(local))));
         view.members = Some(places.values().copied().collect());
-        missed.iter().for_each(|&(said, local)| {
-            _ = roster.view(Rank::new(local), &view, said.log, said.event.line)
-        });
+        for &(said, local) in &missed {
+            roster.view(Rank::new(local), &view, said.log, said.event.line);
+        }
     }
     for &(said, local) in arrived.iter().filter(|&&(_, local)| !is_late(local)) {
         match global(said, local) {
@@ -109,8 +109,7 @@ fn barrier(roster: &mut Roster<'_>) {
                 Signature::named("monitored_barrier"),
                 State::Unfinished,
             ),
-            None => roster
-                .unplaced(said.statement("this check gives only the rank's place in its group")),
+            None => roster.unplaced(said.statement(ONLY_LOCAL)),
         }
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::roster::{Roster, Said};
 use crate::Rank;
-use crate::read::log::event::{Init, ProcessId, Stage, What};
+use crate::read::log::event::{Init, ProcessId, Split, Stage, What};
 
 /// One rank of the job: a process and one of its devices.
 pub(super) type Actor = (ProcessId, u32);
@@ -17,8 +17,12 @@ type Identity = (Origin, u32, usize);
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Origin {
     Id(u64),
-    /// The parent communicator, the split's number or else its id, and the colour.
-    Split(Option<usize>, Option<u64>, i64),
+    Split {
+        parent: Option<usize>,
+        /// The split's number, or else its id.
+        number: Option<u64>,
+        colour: i64,
+    },
     /// Before 2.18 only the size and the order of creation are shared.
     Unknown,
 }
@@ -76,9 +80,9 @@ impl<'a> Communicators<'a> {
                 continue;
             }
             let origin = match (init.split, init.shared_id) {
-                (Some((parent, number, colour)), id) => {
+                (Some(Split { parent, number, colour }), id) => {
                     let parent = latest(parent).map(|handle| all.handles[handle].communicator);
-                    Origin::Split(parent, number.map(u64::from).or(id), colour)
+                    Origin::Split { parent, number: number.map(u64::from).or(id), colour }
                 }
                 (None, Some(id)) => Origin::Id(id),
                 (None, None) => Origin::Unknown,
@@ -118,56 +122,52 @@ impl<'a> Communicators<'a> {
     /// False where several communicators could not be told apart.
     pub(super) fn is_distinct(&self, communicator: usize) -> bool {
         let locals: BTreeSet<u32> =
-            self.members[communicator].iter().map(|&h| self.handles[h].init.local).collect();
+            self.handles_of(communicator).map(|handle| handle.init.local).collect();
         locals.len() == self.members[communicator].len()
+    }
+
+    pub(super) fn handles_of(&self, communicator: usize) -> impl Iterator<Item = &Handle<'a>> {
+        self.members[communicator].iter().map(|&handle| &self.handles[handle])
     }
 
     /// Global ranks: the places in a communicator that spans the job, else the lines' own prefixes.
     /// Also returns how many earlier runs had such a communicator with other processes.
     pub(super) fn ranks(&self, roster: &Roster<'_>) -> (BTreeMap<Actor, Rank>, usize) {
-        let largest =
-            (0..self.members.len()).map(|communicator| self.size(communicator)).max().unwrap_or(0);
-        let spans = |&c: &usize| {
-            self.size(c) == largest && largest >= roster.least_size() && self.is_distinct(c)
-        };
-        let actors = |c: usize| self.members[c].iter().map(|&handle| &self.handles[handle].actor);
-        let mut worlds: Vec<usize> = Vec::new();
-        let mut known: BTreeSet<&Actor> = BTreeSet::new();
-        for communicator in (0..self.members.len()).filter(spans) {
-            if actors(communicator).all(|actor| !known.contains(actor)) {
-                worlds.push(communicator);
-            }
-            known.extend(actors(communicator));
-        }
+        let worlds = self.worlds(roster.least_size());
         // Several runs use the same devices. Groups on other devices are parts of a larger job.
-        let devices = |c: usize| {
-            actors(c).map(|(process, device)| (&process.host, *device)).collect::<BTreeSet<_>>()
+        let devices = |world| -> BTreeSet<(&String, u32)> {
+            self.handles_of(world).map(|handle| (&handle.actor.0.host, handle.actor.1)).collect()
         };
         let are_runs =
             worlds.windows(2).all(|pair| !devices(pair[0]).is_disjoint(&devices(pair[1])));
-        let modified = |&c: &usize| {
-            self.members[c]
-                .iter()
-                .filter_map(|&h| self.handles[h].said.log.path.metadata().ok()?.modified().ok())
-                .max()
-        };
+        let modified =
+            |&world: &usize| self.handles_of(world).map(|handle| handle.said.log.modified).max();
+        let by_place = |handle: &Handle<'_>| (handle.actor.clone(), Rank::new(handle.init.local));
+        let by_prefix = |handle: &Handle<'_>| Some((handle.actor.clone(), handle.said.rank?));
         match worlds.iter().copied().max_by_key(modified).filter(|_| are_runs) {
-            Some(world) => {
-                let handles = self.members[world].iter().map(|&handle| &self.handles[handle]);
-                (
-                    handles
-                        .map(|handle| (handle.actor.clone(), Rank::new(handle.init.local)))
-                        .collect(),
-                    worlds.len() - 1,
-                )
-            }
-            None => (
-                self.handles
-                    .iter()
-                    .filter_map(|handle| Some((handle.actor.clone(), handle.said.rank?)))
-                    .collect(),
-                0,
-            ),
+            Some(latest) => (self.handles_of(latest).map(by_place).collect(), worlds.len() - 1),
+            None => (self.handles.iter().filter_map(by_prefix).collect(), 0),
         }
+    }
+
+    /// Of the largest communicators, if they can span the job, the first for each set of actors.
+    fn worlds(&self, least_size: u32) -> Vec<usize> {
+        let all = 0..self.members.len();
+        let largest = all.clone().map(|communicator| self.size(communicator)).max().unwrap_or(0);
+        let spans = |&communicator: &usize| {
+            self.size(communicator) == largest
+                && largest >= least_size
+                && self.is_distinct(communicator)
+        };
+        let mut worlds = Vec::new();
+        let mut known: BTreeSet<&Actor> = BTreeSet::new();
+        for communicator in all.filter(spans) {
+            let actors = || self.handles_of(communicator).map(|handle| &handle.actor);
+            if actors().all(|actor| !known.contains(actor)) {
+                worlds.push(communicator);
+            }
+            known.extend(actors());
+        }
+        worlds
     }
 }

@@ -8,8 +8,9 @@ use super::communicators::{Actor, Communicators};
 use super::roster::{self, Roster};
 use crate::Rank;
 use crate::model::{Family, GroupView, Peer, Signature, SignatureId, State, Tensors};
-use crate::read::log::event::{Launch, Log, Stage};
+use crate::read::log::event::{Launch, LaunchLine, Log, Stage};
 
+/// By the value of `ncclDataType_t`.
 const DTYPES: [&str; 12] = [
     "int8",
     "uint8",
@@ -33,6 +34,15 @@ struct Assembly<'a> {
     /// For logs without init lines: per rank, the pointers of job-wide communicators in order of use.
     anonymous: HashMap<Rank, Vec<u64>>,
     has_other_runs: bool,
+}
+
+/// A launch whose rank and group are known.
+#[derive(Clone, Copy)]
+struct Placed {
+    rank: Rank,
+    group: u32,
+    signature: SignatureId,
+    is_collective: bool,
 }
 
 pub(super) fn add(roster: &mut Roster<'_>) {
@@ -72,7 +82,7 @@ fn view(
     ranks: &BTreeMap<Actor, Rank>,
     number: usize,
 ) -> Option<GroupView> {
-    let handles = || all.members[number].iter().map(|&handle| &all.handles[handle]);
+    let handles = || all.handles_of(number);
     let places: BTreeMap<u32, Rank> = handles()
         .filter_map(|handle| Some((handle.init.local, *ranks.get(&handle.actor)?)))
         .collect();
@@ -105,7 +115,7 @@ impl Assembly<'_> {
             })
             .collect();
         let mut placed: HashMap<(u32, Option<usize>), Option<Placed>> = HashMap::default();
-        for &(line, number) in &log.launches {
+        for &LaunchLine { line, number } in &log.launches {
             let (launch, candidates) = (distinct[number as usize].0, &candidates[number as usize]);
             let exists_by_then = |&&handle: &&usize| {
                 let said = self.communicators.handles[handle].said;
@@ -147,44 +157,11 @@ impl Assembly<'_> {
             }
             None if self.ranks.is_empty() && Some(launch.size) == roster.testimony.world_size => {
                 let rank = launch.rank.or(owner)?;
-                let pointers = self.anonymous.entry(rank).or_default();
-                if !pointers.contains(&launch.pointer) {
-                    pointers.push(launch.pointer);
-                }
-                let nth = pointers.iter().position(|&pointer| pointer == launch.pointer)?;
-                (
-                    rank,
-                    GroupView {
-                        name: format!("world{nth}"),
-                        is_world: true,
-                        ..GroupView::default()
-                    },
-                )
+                (rank, self.anonymous_view(rank, launch.pointer))
             }
             None => return None,
         };
-        let mut signature = Signature::named(&launch.name);
-        let dtype = DTYPES
-            .get(launch.dtype as usize)
-            .map_or_else(|| format!("type {}", launch.dtype), |&name| name.to_owned());
-        let tensors = Tensors { shapes: vec![vec![launch.count]], dtype: Some(dtype) };
-        match signature.family {
-            Family::Send => {
-                (signature.input, signature.peer) = (tensors, Some(Peer::InGroup(launch.root)))
-            }
-            Family::Receive => {
-                (signature.output, signature.peer) = (tensors, Some(Peer::InGroup(launch.root)))
-            }
-            family => {
-                let root = view
-                    .members
-                    .as_ref()
-                    .map_or(view.is_world.then_some(Rank::new(launch.root)), |members| {
-                        members.get(launch.root as usize).copied()
-                    });
-                (signature.input, signature.root) = (tensors, root.filter(|_| family.is_rooted()));
-            }
-        }
+        let signature = signature(launch, &view);
         roster.counted.insert(rank);
         roster.timeline(rank, &log.path).lacks_history = false;
         let is_collective = signature.family.is_collective();
@@ -194,6 +171,16 @@ impl Assembly<'_> {
             signature: roster.tables.signature(signature),
             is_collective,
         })
+    }
+
+    /// Without init lines, ranks are taken to first use their job-wide communicators in one order.
+    fn anonymous_view(&mut self, rank: Rank, pointer: u64) -> GroupView {
+        let pointers = self.anonymous.entry(rank).or_default();
+        let nth = pointers.iter().position(|&known| known == pointer).unwrap_or_else(|| {
+            pointers.push(pointer);
+            pointers.len() - 1
+        });
+        roster::world(format!("world{nth}"))
     }
 
     /// Declares each rank's communicators, and lets it wait in one whose set-up never ended.
@@ -219,9 +206,8 @@ impl Assembly<'_> {
                     .push(said.statement(format!("rank {rank} aborted this communicator")));
             }
             let all_stuck = || {
-                self.communicators.members[handle.communicator]
-                    .iter()
-                    .all(|&h| self.communicators.handles[h].stage == Stage::Started)
+                let mut members = self.communicators.handles_of(handle.communicator);
+                members.all(|member| member.stage == Stage::Started)
             };
             if handle.stage == Stage::Started && all_stuck() {
                 roster.push(
@@ -237,10 +223,20 @@ impl Assembly<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Placed {
-    rank: Rank,
-    group: u32,
-    signature: SignatureId,
-    is_collective: bool,
+fn signature(launch: &Launch, view: &GroupView) -> Signature {
+    let mut signature = Signature::named(&launch.name);
+    let dtype = match DTYPES.get(launch.dtype as usize) {
+        Some(&name) => name.to_owned(),
+        None => format!("type {}", launch.dtype),
+    };
+    *signature.tensors_mut() = Tensors { shapes: vec![vec![launch.count]], dtype: Some(dtype) };
+    if matches!(signature.family, Family::Send | Family::Receive) {
+        signature.peer = Some(Peer::InGroup(launch.root));
+    } else if signature.family.is_rooted() {
+        signature.root = match &view.members {
+            Some(members) => members.get(launch.root as usize).copied(),
+            None => view.is_world.then_some(Rank::new(launch.root)),
+        };
+    }
+    signature
 }

@@ -4,10 +4,25 @@ use std::collections::BTreeMap;
 
 use super::roster::{self, Roster, Said};
 use crate::Rank;
-use crate::model::{Signature, State};
+use crate::model::{GroupView, Signature, State};
 use crate::read::log::event::{ProcessId, RasRank, What};
 
+/// By place in the communicator.
 type Members<'a> = BTreeMap<u32, (Said<'a>, &'a RasRank)>;
+/// Launches by the name of the operation.
+type Counts = BTreeMap<String, u32>;
+
+/// The operation that a rank's counts put it in.
+struct Wait<'a> {
+    rank: Rank,
+    view: GroupView,
+    said: Said<'a>,
+    seq: u32,
+    signature: Signature,
+    state: State,
+    /// A count that differs shows a wait; one that merely lacks a member may not.
+    is_certain: bool,
+}
 
 pub(super) fn add(roster: &mut Roster<'_>) {
     let mut communicators: BTreeMap<&str, Members<'_>> = BTreeMap::new();
@@ -19,101 +34,133 @@ pub(super) fn add(roster: &mut Roster<'_>) {
                 .insert(member.local, (said, member));
         }
     }
-    let size = |members: &Members<'_>| members.values().next().map_or(0, |(_, member)| member.size);
-    let Some(world) = communicators.values().max_by_key(|members| size(members)) else { return };
-    let mut ranks: BTreeMap<&ProcessId, Vec<Rank>> = BTreeMap::new();
-    world.values().for_each(|(_, member)| {
-        ranks.entry(&member.process).or_default().push(Rank::new(member.local))
-    });
-    let everyone = || communicators.values().flat_map(BTreeMap::values);
-    let outsider = everyone()
-        .find(|(_, member)| !ranks.contains_key(&member.process) && member.counts.is_some());
-    if let Some((said, _)) =
-        outsider.or(everyone().next().filter(|_| size(world) < roster.least_size()))
-    {
-        return roster.unplaced(
-            said.statement("no communicator here spans the job, so global ranks are unknown"),
-        );
+    let Some(world) = World::among(roster, &communicators) else { return };
+    roster.note_size(world.size);
+    if let Some((said, _)) = communicators.values().flat_map(BTreeMap::values).next() {
+        let limit = "RAS counts launches, not completions, so equal counts do not rule out a hang";
+        roster.testimony.alarms.push(said.statement(limit));
     }
-    roster.note_size(size(world));
-    if let Some((said, _)) = everyone().next() {
-        roster.testimony.alarms.push(said.statement(
-            "RAS counts launches, not completions, so equal counts do not rule out a hang",
-        ));
-    }
-
     let mut waits = Vec::new();
     for (name, members) in &communicators {
-        let global = |member: &RasRank| match ranks.get(&member.process).map(Vec::as_slice) {
-            Some(&[rank]) => Some(rank),
-            _ => (member.size == size(world)).then_some(Rank::new(member.local)),
-        };
-        let places = members
-            .values()
-            .filter_map(|(_, member)| Some((member.local, global(member)?)))
-            .collect();
-        let view = roster::group(
-            name.split('/').next().unwrap_or(name).to_owned() + &suffix(name, &communicators),
-            Some(size(members)),
-            &places,
-        );
-        let answers = || members.values().filter_map(|(_, member)| member.counts.as_ref());
-        let total = |counts: &BTreeMap<String, u32>| {
-            counts.values().fold(0u32, |sum, &count| sum.saturating_add(count))
-        };
-        let (least, most) =
-            (answers().map(total).min().unwrap_or(0), answers().map(total).max().unwrap_or(0));
-        let fewest = |operation: &String| {
-            answers().map(|counts| counts.get(operation).copied().unwrap_or(0)).min().unwrap_or(0)
-        };
-        let floor: BTreeMap<&String, u32> = answers()
-            .next()
-            .into_iter()
-            .flatten()
-            .map(|(operation, _)| (operation, fewest(operation)))
-            .collect();
-        let lacks_member = answers().count() < size(members) as usize;
-        for &(said, member) in members.values() {
-            let Some(rank) = global(member) else { continue };
-            let Some(counts) = &member.counts else {
-                roster
-                    .failures
-                    .entry(rank)
-                    .or_insert(said.statement("it does not answer NCCL's RAS network"));
-                continue;
-            };
-            roster.counted.insert(rank);
-            roster.view(rank, &view, said.log, said.event.line);
-            // What a rank has launched beyond the others names the operation where they part.
-            let surplus: Vec<&String> = counts
-                .iter()
-                .filter(|(name, count)| **count > floor.get(name).copied().unwrap_or(0))
-                .map(|(name, _)| name)
-                .collect();
-            let signature = Signature::named(if let [only] = surplus[..] { only } else { "" });
-            let (seq, state) = match total(counts) {
-                own if own > least => (least + 1, State::Unfinished),
-                own if least == most && lacks_member => (own.max(1), State::Unfinished),
-                0 => continue,
-                own => (own, State::Issued),
-            };
-            let signature =
-                if least < most && seq == least { Signature::named("") } else { signature };
-            // A count that differs shows a wait; one that merely lacks a member may not.
-            waits.push((least == most, rank, view.clone(), said, seq, signature, state));
-        }
+        waits.extend(waits_in(roster, &world, short_name(name, &communicators), members));
     }
-    waits.sort_by_key(|wait| wait.0);
-    waits.into_iter().for_each(|(_, rank, view, said, seq, signature, state)| {
-        roster.push(rank, &view, said, seq, signature, state)
-    });
+    waits.sort_by_key(|wait| !wait.is_certain);
+    for Wait { rank, view, said, seq, signature, state, .. } in waits {
+        roster.push(rank, &view, said, seq, signature, state);
+    }
 }
 
-/// Tells apart communicators that share their first hash.
-fn suffix(name: &str, all: &BTreeMap<&str, Members<'_>>) -> String {
-    let Some((hash, _)) = name.split_once('/') else { return String::new() };
+/// The communicator that spans the job. Its places are the global ranks.
+struct World<'a> {
+    size: u32,
+    ranks: BTreeMap<&'a ProcessId, Vec<Rank>>,
+}
+
+impl<'a> World<'a> {
+    fn among(roster: &mut Roster<'_>, communicators: &BTreeMap<&str, Members<'a>>) -> Option<Self> {
+        let largest = communicators.values().max_by_key(|members| size(members))?;
+        let mut world = Self { size: size(largest), ranks: BTreeMap::new() };
+        for (_, member) in largest.values() {
+            world.ranks.entry(&member.process).or_default().push(Rank::new(member.local));
+        }
+        let everyone = || communicators.values().flat_map(BTreeMap::values);
+        let outsider = everyone().find(|(_, member)| {
+            !world.ranks.contains_key(&member.process) && member.counts.is_some()
+        });
+        let is_too_small = world.size < roster.least_size();
+        if let Some((said, _)) = outsider.or(everyone().next().filter(|_| is_too_small)) {
+            roster.unplaced(
+                said.statement("no communicator here spans the job, so global ranks are unknown"),
+            );
+            return None;
+        }
+        Some(world)
+    }
+
+    fn rank_of(&self, member: &RasRank) -> Option<Rank> {
+        match self.ranks.get(&member.process).map(Vec::as_slice) {
+            Some(&[rank]) => Some(rank),
+            _ => (member.size == self.size).then_some(Rank::new(member.local)),
+        }
+    }
+}
+
+fn waits_in<'a>(
+    roster: &mut Roster<'_>,
+    world: &World<'_>,
+    name: String,
+    members: &Members<'a>,
+) -> Vec<Wait<'a>> {
+    let place = |(_, member): &(Said<'_>, &RasRank)| Some((member.local, world.rank_of(member)?));
+    let view =
+        roster::group(name, Some(size(members)), &members.values().filter_map(place).collect());
+    let answers: Vec<&Counts> =
+        members.values().filter_map(|(_, member)| member.counts.as_ref()).collect();
+    let totals = || answers.iter().map(|counts| total(counts));
+    let (least, most) = (totals().min().unwrap_or(0), totals().max().unwrap_or(0));
+    let common = launched_by_all(&answers);
+    let lacks_member = answers.len() < size(members) as usize;
+
+    let mut waits = Vec::new();
+    for &(said, member) in members.values() {
+        let Some(rank) = world.rank_of(member) else { continue };
+        let Some(counts) = &member.counts else {
+            let silence = said.statement("it does not answer NCCL's RAS network");
+            roster.failures.entry(rank).or_insert(silence);
+            continue;
+        };
+        roster.counted.insert(rank);
+        roster.view(rank, &view, said.log, said.event.line);
+        let (seq, state) = match total(counts) {
+            own if own > least => (least + 1, State::Unfinished),
+            own if least == most && lacks_member => (own.max(1), State::Unfinished),
+            0 => continue,
+            own => (own, State::Issued),
+        };
+        let is_behind = least < most && seq == least;
+        let signature = Signature::named(if is_behind { "" } else { surplus(counts, &common) });
+        waits.push(Wait {
+            rank,
+            view: view.clone(),
+            said,
+            seq,
+            signature,
+            state,
+            is_certain: least < most,
+        });
+    }
+    waits
+}
+
+fn size(members: &Members<'_>) -> u32 {
+    members.values().next().map_or(0, |(_, member)| member.size)
+}
+
+fn total(counts: &Counts) -> u32 {
+    counts.values().copied().fold(0, u32::saturating_add)
+}
+
+fn launched_by_all(answers: &[&Counts]) -> Counts {
+    let fewest = |name| answers.iter().map(|counts| counts.get(name).copied().unwrap_or(0)).min();
+    let names = answers.first().into_iter().flat_map(|counts| counts.keys());
+    names.map(|name| (name.clone(), fewest(name).unwrap_or(0))).collect()
+}
+
+/// What a rank has launched beyond the others names the operation where they part, if it is one kind.
+fn surplus<'a>(counts: &'a Counts, common: &Counts) -> &'a str {
+    let mut beyond =
+        counts.iter().filter(|&(name, &count)| count > common.get(name).copied().unwrap_or(0));
+    match (beyond.next(), beyond.next()) {
+        (Some((name, _)), None) => name,
+        _ => "",
+    }
+}
+
+/// The first of a communicator's two hashes, with a number where others share it.
+fn short_name(name: &str, all: &BTreeMap<&str, Members<'_>>) -> String {
+    let Some((hash, _)) = name.split_once('/') else { return name.to_owned() };
     match all.range(hash..name).count() {
-        0 => String::new(),
-        earlier => format!(".{earlier}"),
+        0 => hash.to_owned(),
+        earlier => format!("{hash}.{earlier}"),
     }
 }

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 
 use crate::Rank;
 use crate::model::{
-    GroupView, MAX_RANKS, Members, Op, Signature, SignatureId, SiteId, State, Statement, Tables,
-    Testimony, Timeline,
+    GroupView, LogLine, MAX_RANKS, Members, Op, Signature, SignatureId, SiteId, State, Statement,
+    Tables, Testimony, Timeline,
 };
 use crate::read::log::event::{Event, Log};
 
@@ -79,6 +79,7 @@ impl<'a> Roster<'a> {
             .max(self.testimony.world_size.unwrap_or(0))
     }
 
+    /// Notes a line whose rank or group cannot be told; the first is cited.
     pub(super) fn unplaced(&mut self, statement: Statement) {
         self.testimony.unplaced.get_or_insert(statement);
     }
@@ -95,9 +96,8 @@ impl<'a> Roster<'a> {
         let next = self.timeline(rank, path).groups.len() as u32;
         let index = *self.views.entry((rank, view.name.clone())).or_insert(next);
         if index == next {
-            self.timeline(rank, path)
-                .groups
-                .push(GroupView { log: Some((path.to_owned(), line)), ..view.clone() });
+            let log = Some(LogLine { path: path.to_owned(), line });
+            self.timeline(rank, path).groups.push(GroupView { log, ..view.clone() });
         }
         index
     }
@@ -147,6 +147,11 @@ pub(super) fn append(
             joins_previous: false,
         });
     }
+}
+
+/// The group of all ranks, whose size may not be known.
+pub(super) fn world(name: String) -> GroupView {
+    GroupView { name, is_world: true, ..GroupView::default() }
 }
 
 /// A group of which some places are known. Its members are listed only if all are.

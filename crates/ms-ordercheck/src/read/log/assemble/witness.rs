@@ -18,6 +18,7 @@ const CONSEQUENCES: [&str; 17] = [
     "connection reset",
     "broken pipe",
     "socket timeout",
+    // The Ascend runtime's code for a task that timed out.
     "507048",
     "childfailederror",
     "signalexception",
@@ -27,6 +28,8 @@ const CONSEQUENCES: [&str; 17] = [
     "processexitedexception",
     "ray.exceptions",
 ];
+/// Stands for a rank's failure until the traceback's last line tells more.
+const OPEN_TRACEBACK: &str = "a Python traceback";
 const SIGKILL: i64 = -9;
 const SIGSEGV: i64 = -11;
 
@@ -41,15 +44,16 @@ pub(super) fn job_size(roster: &mut Roster<'_>) {
                 hosts.push((std::mem::take(&mut stopped) + 1).max(local + 1))
             }
             What::Worker { local, .. } => {
-                hosts.last_mut().into_iter().for_each(|size| *size = (*size).max(local + 1))
+                if let Some(size) = hosts.last_mut() {
+                    *size = (*size).max(local + 1);
+                }
             }
             _ => {}
         }
     }
     // Launchers that share a file interleave their lines, so only their sum is sure.
-    let launched = hosts.iter().sum::<u32>().min(MAX_RANKS);
-    roster.testimony.host_size =
-        launched.checked_div(hosts.len() as u32).map(|_| launched.div_ceil(hosts.len() as u32));
+    let launched = hosts.iter().copied().fold(0, u32::saturating_add).min(MAX_RANKS);
+    roster.testimony.host_size = (!hosts.is_empty()).then(|| launched.div_ceil(hosts.len() as u32));
     if launched >= roster.least_size().max(2) {
         roster.note_size(launched);
     }
@@ -93,7 +97,7 @@ pub(super) fn failures(roster: &mut Roster<'_>) {
             }
             (What::Traceback, Some(rank)) => {
                 in_traceback.insert(rank);
-                roster.failures.entry(rank).or_insert(said.statement("a Python traceback"));
+                roster.failures.entry(rank).or_insert(said.statement(OPEN_TRACEBACK));
             }
             (What::Raised(text), Some(rank)) => {
                 raised(roster, said, rank, text, in_traceback.remove(&rank))
@@ -116,9 +120,9 @@ fn raised(roster: &mut Roster<'_>, said: Said<'_>, rank: Rank, text: &str, ends_
             .testimony
             .alarms
             .push(said.statement(format!("rank {rank} lost contact with another")));
-        roster
-            .failures
-            .retain(|&failed, statement| failed != rank || statement.text != "a Python traceback");
+        if roster.failures.get(&rank).is_some_and(|failure| failure.text == OPEN_TRACEBACK) {
+            roster.failures.remove(&rank);
+        }
     } else if is_own || ends_traceback {
         roster.failures.insert(rank, said.statement(text));
     }

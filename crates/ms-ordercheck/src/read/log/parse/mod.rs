@@ -28,6 +28,7 @@ const fn marker(
     Marker { text, reach, parse }
 }
 
+/// The marker of NCCL's operation lines, which are too many to become events.
 const LAUNCH: usize = 0;
 
 pub(super) const MARKERS: [Marker; 25] = [
@@ -61,13 +62,11 @@ pub(super) const MARKERS: [Marker; 25] = [
 pub(super) fn message(message: &Message<'_>, log: &mut Log) -> Result<(), Fault> {
     // The C++ runtime prints the exception without a prefix, so one before it is another's.
     let own = message.before.rsplit("what():").next().unwrap_or_default();
-    let rank = || own.rsplit("[rank").take(own.matches("[rank").count()).find_map(prefix_rank);
+    let rank =
+        || own.rmatch_indices("[rank").find_map(|(at, mark)| prefix_rank(&own[at + mark.len()..]));
     if message.marker == LAUNCH {
-        if let Some(launch) = nccl::launch(message, rank()) {
-            let next = log.distinct_launches.len() as u32;
-            log.launches.push((message.line, *log.distinct_launches.entry(launch).or_insert(next)));
-        }
-        return Ok(());
+        let launch = nccl::launch(message, rank());
+        return launch.map_or(Ok(()), |launch| log.push_launch(message.line, launch));
     }
     match (MARKERS[message.marker].parse)(message) {
         Some(what) => {
@@ -77,6 +76,7 @@ pub(super) fn message(message: &Message<'_>, log: &mut Log) -> Result<(), Fault>
     }
 }
 
+/// The text after `[rank` in `[rank3]:`.
 fn prefix_rank(text: &str) -> Option<Rank> {
     let (digits, _) = text.split_once("]:")?;
     digits
@@ -85,7 +85,8 @@ fn prefix_rank(text: &str) -> Option<Rank> {
         .map(Rank::new)
 }
 
-/// `[E309 14:20:05.613 file.cpp:1]`: an unpadded month, then a two-digit day.
+/// `[E309 14:20:05.613 file.cpp:1]`: an unpadded month, then a two-digit day. Times are only
+/// compared, so every month counts as 31 days.
 fn header_time(before: &str) -> Option<u32> {
     let (date, rest) = before.rsplit_once("[E")?.1.split_once(' ')?;
     let date: u32 = date.parse().ok().filter(|&date| date <= 1231)?;

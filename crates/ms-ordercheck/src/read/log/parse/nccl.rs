@@ -2,7 +2,7 @@
 
 use super::fields::Fields;
 use crate::Rank;
-use crate::read::log::event::{Init, Launch, ProcessId, Stage, What};
+use crate::read::log::event::{Init, Launch, ProcessId, Split, Stage, What};
 use crate::read::log::scan::Message;
 
 /// Splits `host:pid:tid [device] NCCL INFO rest`.
@@ -37,9 +37,11 @@ pub(super) fn init(message: &Message<'_>) -> Option<What> {
         local,
         size,
         shared_id: text.hex("commId "),
-        split: text
-            .hex("parent ")
-            .map(|parent| (parent, number, text.number("color ").unwrap_or(0))),
+        split: text.hex("parent ").map(|parent| Split {
+            parent,
+            number,
+            colour: text.number("color ").unwrap_or(0),
+        }),
         stage,
     };
     (local < size).then(|| What::NcclInit(Box::new(init)))

@@ -1,105 +1,31 @@
-//! Runs the plain-data part of pickle protocols 2 to 5. Opcodes that import, build or call objects are refused.
+//! The stack machine that runs a pickle's opcodes.
 
-use super::Parsed;
-use super::key::Key;
+use super::Slots;
+use super::halt::Halt;
 use super::opcode::*;
-use super::tree::{TooLarge, Tree};
-use super::value::Value;
-use crate::read::fault::Fault;
+use crate::read::flight::tree::Tree;
+use crate::read::flight::value::Value;
 
-/// For the stack and for the memo. A ring of 100,000 entries needs a tenth of it.
-const MAX_SLOTS: usize = 1 << 24;
-const FIRST_SLOTS: usize = 1 << 14;
-const MAX_NESTING: usize = 256;
+pub(super) const MAX_NESTING: usize = 256;
 /// Writers number the memo from 0 or 1 without holes, so a far higher index is damage.
 const MAX_MEMO_HOLES: usize = 256;
 
-/// Room for the machine. It does not grow during a run, which lets the machine's state stay in registers.
-#[derive(Default)]
-pub(super) struct Slots {
-    stack: Vec<Value>,
-    memo: Vec<Value>,
-}
-
-pub(super) fn parse(bytes: &[u8], tree: &mut Tree, slots: &mut Slots) -> Parsed {
-    let mut room = slots.stack.len().max(FIRST_SLOTS);
-    loop {
-        slots.stack.resize(room, Value::NONE);
-        slots.memo.resize(room, Value::NONE);
-        tree.reset(bytes.len());
-        let mut marks = [0; MAX_NESTING];
-        let End { halt, offset, height, depth } = run(bytes, tree, slots, &mut marks);
-        match (halt, &slots.stack[..height], &marks[..depth]) {
-            (Halt::OutOfSlots, ..) if room < MAX_SLOTS => room *= 4,
-            (Halt::Stop, &[root], []) if bytes[offset + 1..].trim_ascii().is_empty() => {
-                return Parsed { root, fault: None };
-            }
-            (_, stack, marks) => {
-                let root = salvage(stack, marks, tree).unwrap_or(Value::NONE);
-                return Parsed { root, fault: Some(halt.fault(bytes, offset)) };
-            }
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Halt {
-    Stop,
-    Cut,
-    OutOfSlots,
-    TooLarge,
-    TooDeep,
-    UnknownOpcode,
-    UnknownProtocol,
-    MissingValue,
-    WrongContainer,
-    BadMemoIndex,
-}
-
-impl From<TooLarge> for Halt {
-    fn from(_: TooLarge) -> Self {
-        Self::TooLarge
-    }
-}
-
-impl Halt {
-    fn fault(self, bytes: &[u8], offset: usize) -> Fault {
-        let cause = match self {
-            Self::Cut => {
-                return Fault::truncated(format!(
-                    "the pickle breaks off after {} bytes",
-                    bytes.len()
-                ));
-            }
-            Self::UnknownOpcode => {
-                match OBJECT_OPCODES.iter().find(|(opcode, _)| bytes.get(offset) == Some(opcode)) {
-                    Some((_, name)) => &format!(
-                        "its opcode {name} can run code and is refused; a dump is plain data"
-                    ),
-                    None => "this is no plain-data opcode",
-                }
-            }
-            Self::Stop => "it stops before its end",
-            Self::OutOfSlots | Self::TooLarge => TooLarge::CAUSE,
-            Self::TooDeep => "it is nested too deeply",
-            Self::UnknownProtocol => "its protocol is not 2 to 5",
-            Self::MissingValue => "an opcode lacks its values",
-            Self::WrongContainer => "items do not fit their container",
-            Self::BadMemoIndex => "a memo index is out of range",
-        };
-        Fault::unreadable(format!("byte {offset} of the pickle: {cause}"))
-    }
-}
-
-struct End {
-    halt: Halt,
+pub(super) struct End {
+    pub(super) halt: Halt,
     /// Of the opcode that halted.
-    offset: usize,
-    height: usize,
-    depth: usize,
+    pub(super) offset: usize,
+    /// How much of the stack is in use.
+    pub(super) height: usize,
+    /// How many marks are open.
+    pub(super) depth: usize,
 }
 
-fn run(bytes: &[u8], tree: &mut Tree, slots: &mut Slots, marks: &mut [usize; MAX_NESTING]) -> End {
+pub(super) fn run(
+    bytes: &[u8],
+    tree: &mut Tree,
+    slots: &mut Slots,
+    marks: &mut [usize; MAX_NESTING],
+) -> End {
     let Slots { stack, memo } = slots;
     let mut machine = Machine {
         input: bytes,
@@ -309,28 +235,6 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// After a halt, the top-level items and the entries still lie on the stack, each run above its mark.
-fn salvage(stack: &[Value], marks: &[usize], tree: &mut Tree) -> Option<Value> {
-    let root = *stack.first()?;
-    let top = root.dict_id()?;
-    let above_mark = |level: usize| match marks.get(level) {
-        Some(&start) => &stack[start..marks.get(level + 1).copied().unwrap_or(stack.len())],
-        None => &[],
-    };
-    if let [.., key, entries] = *above_mark(0)
-        && key == Value::key(Key::Entries)
-        && let Some(entries) = entries.list_id()
-    {
-        // An entry gets all its fields in one step, so one that has any is whole.
-        let is_whole =
-            |entry: &&Value| tree.pairs(**entry).is_some_and(|fields| !fields.is_empty());
-        let whole = above_mark(1).iter().take_while(is_whole).count();
-        tree.append(entries, &above_mark(1)[..whole]).ok()?;
-    }
-    tree.append(top, above_mark(0).as_chunks::<2>().0.as_flattened()).ok()?;
-    Some(root)
-}
-
 /// A little-endian two's complement number of any length.
 #[inline]
 fn long(bytes: &[u8]) -> Value {
@@ -339,7 +243,7 @@ fn long(bytes: &[u8]) -> Value {
     }
     let is_negative = bytes.last().is_some_and(|&top| top >= 0x80);
     let mut wide = [if is_negative { 0xff } else { 0 }; 8];
-    wide.get_mut(..bytes.len())
-        .map(|low| low.copy_from_slice(bytes))
-        .map_or(Value::OTHER, |()| Value::int(i64::from_le_bytes(wide)))
+    let Some(low) = wide.get_mut(..bytes.len()) else { return Value::OTHER };
+    low.copy_from_slice(bytes);
+    Value::int(i64::from_le_bytes(wide))
 }
