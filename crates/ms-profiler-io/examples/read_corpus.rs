@@ -90,7 +90,7 @@ fn records_in(file: &Path, scratch: &Path) -> Outcome<Option<usize>> {
             fs::write(scratch.join("start_info"), fs::read(host.join("start_info"))?)?;
             let clock = TimeParameters::read_with_frequency(
                 scratch,
-                Frequency::read(&host.join("info.json"))?,
+                Frequency::read(host.join("info.json"))?,
             )?;
             count = usize::from(clock.to_unix(clock.anchor_ticks()) == Some(clock.anchor_time()));
         }

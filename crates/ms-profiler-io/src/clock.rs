@@ -6,9 +6,12 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
+use crate::decimal::{MEGA, scaled_decimal};
 use crate::input::{integer, read_object, read_text};
-use crate::units::scaled_decimal;
 use crate::{Error, Nanos, Result};
+
+/// What MindSpore takes for an empty frequency.
+const ASSUMED_HERTZ: i64 = 100_000_000;
 
 /// A tick counter's rate, which is always positive. It parses from decimal MHz.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +22,8 @@ pub struct Frequency {
 
 impl Frequency {
     /// Reads `CPU[0].Frequency` from `host/info.json`.
-    pub fn read(info_json: &Path) -> Result<Self> {
+    pub fn read(info_json: impl AsRef<Path>) -> Result<Self> {
+        let info_json = info_json.as_ref();
         let info = read_object(info_json)?;
         Self::of_first_cpu(info.get("CPU"), "CPU").map_err(|error| error.at(info_json))
     }
@@ -45,8 +49,8 @@ impl Frequency {
 
     fn of_first_cpu(cpus: Option<&Value>, key: &str) -> Result<Self> {
         let cpu = cpus.and_then(|cpus| cpus.get(0));
-        match &cpu.ok_or_else(|| Error::invalid(format!("`{key}` lists no CPU")))?.get("Frequency")
-        {
+        let cpu = cpu.ok_or_else(|| Error::invalid(format!("`{key}` lists no CPU")))?;
+        match cpu.get("Frequency") {
             None | Some(Value::Null) => "".parse(),
             Some(Value::String(text)) => text.parse(),
             Some(other) => other.to_string().parse(),
@@ -60,9 +64,9 @@ impl FromStr for Frequency {
     fn from_str(megahertz: &str) -> Result<Self> {
         if megahertz.trim().is_empty() {
             tracing::warn!("the profile states no counter frequency; durations assume 100 MHz");
-            return Ok(Self { hertz: 100_000_000, assumed: true });
+            return Ok(Self { hertz: ASSUMED_HERTZ, assumed: true });
         }
-        match scaled_decimal(megahertz.as_bytes(), 6) {
+        match scaled_decimal(megahertz.as_bytes(), MEGA) {
             Some(hertz @ 1..) => Ok(Self { hertz, assumed: false }),
             _ => Err(Error::invalid(format!(
                 "the frequency {megahertz:?} is no positive number of MHz"
@@ -95,20 +99,22 @@ impl TimeParameters {
 
     /// Reads `host_start.log`, `start_info` and `info.json` in a `PROF_*/host` folder. Their counts
     /// must be positive.
-    pub fn read(host: &Path) -> Result<Self> {
-        Self::read_with_frequency(host, Frequency::read(&host.join("info.json"))?)
+    pub fn read(host: impl AsRef<Path>) -> Result<Self> {
+        let host = host.as_ref();
+        Self::read_with_frequency(host, Frequency::read(host.join("info.json"))?)
     }
 
     /// The same without `info.json`, for a frequency from elsewhere.
-    pub fn read_with_frequency(host: &Path, frequency: Frequency) -> Result<Self> {
+    pub fn read_with_frequency(host: impl AsRef<Path>, frequency: Frequency) -> Result<Self> {
+        let host = host.as_ref();
         let log = host.join("host_start.log");
-        let (log_monotonic, ticks) =
+        let StartLog { monotonic, ticks } =
             read_start_log(&read_text(&log)?).map_err(|error| error.at(&log))?;
         let path = host.join("start_info");
         let start = read_object(&path)?;
         let count =
             |key| positive(key, start.get(key).and_then(integer)).map_err(|error| error.at(&path));
-        let time = i128::from(log_monotonic) + i128::from(count("collectionTimeBegin")?) * 1000
+        let time = i128::from(monotonic) + i128::from(count("collectionTimeBegin")?) * 1000
             - i128::from(count("clockMonotonicRaw")?);
         let time = i64::try_from(time).map_err(|_| {
             Error::invalid("`collectionTimeBegin` is no time in microseconds").at(&path)
@@ -150,8 +156,13 @@ impl TimeParameters {
     }
 }
 
-/// `clock_monotonic_raw` and `cntvct`.
-fn read_start_log(text: &str) -> Result<(u64, u64)> {
+/// The monotonic clock and the counter at one moment.
+struct StartLog {
+    monotonic: u64,
+    ticks: u64,
+}
+
+fn read_start_log(text: &str) -> Result<StartLog> {
     let sections = ini::inistr!(safe text).map_err(Error::invalid)?;
     let host = sections.get("host").ok_or_else(|| Error::invalid("there is no [Host] section"))?;
     let count = |key: &str| {
@@ -164,7 +175,7 @@ fn read_start_log(text: &str) -> Result<(u64, u64)> {
         }
         positive(key, host.get(key).and_then(|value| value.as_ref()?.parse().ok()))
     };
-    Ok((count("clock_monotonic_raw")?, count("cntvct")?))
+    Ok(StartLog { monotonic: count("clock_monotonic_raw")?, ticks: count("cntvct")? })
 }
 
 fn positive(key: &str, count: Option<u64>) -> Result<u64> {

@@ -5,14 +5,17 @@
 
 use std::path::Path;
 
+use crate::decimal::{MEGA, MICROS, MILLIS};
 use crate::json::{RawValue, Stream};
-use crate::units::{MICROS, MILLIS};
 use crate::{ErrorKind, GroupRank, Nanos, Result, input};
 
 /// The operators' file in a rank folder.
 pub const FILE_NAME: &str = "communication.json";
 /// The links' file in a rank folder.
 pub const MATRIX_FILE_NAME: &str = "communication_matrix.json";
+
+/// The transports whose bytes are listed again under `SDMA`.
+const REPEATED_AS_SDMA: [&str; 3] = ["HCCS", "PCIE", "SIO"];
 
 /// What names an entry in either file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,20 +78,10 @@ pub struct Link {
 }
 
 /// Streams `communication.json`, without its sums.
-pub fn read_operations(path: &Path, mut visit: impl FnMut(Operation)) -> Result<()> {
-    read_entries(path, |label, entry| {
+pub fn read_operations(path: impl AsRef<Path>, mut visit: impl FnMut(Operation)) -> Result<()> {
+    read_entries(path.as_ref(), |label, entry| {
         let times = entry.get("Communication Time Info")?;
         let part = |key| times.get(key).and_then(|value| value.time(MILLIS));
-        let transports =
-            entry.get("Communication Bandwidth Info").into_iter().flat_map(RawValue::members);
-        let mut transfers: Vec<Transfer> = transports
-            .filter_map(|(name, figures)| transfer(&String::from_utf8_lossy(name), figures))
-            .filter(|transfer| transfer.bytes > 0)
-            .collect();
-        if transfers.iter().any(|transfer| ["HCCS", "PCIE", "SIO"].contains(&&*transfer.transport))
-        {
-            transfers.retain(|transfer| transfer.transport != "SDMA");
-        }
         visit(Operation {
             label,
             start: times.get("Start Timestamp(us)").and_then(|value| value.time(MICROS)),
@@ -96,7 +89,7 @@ pub fn read_operations(path: &Path, mut visit: impl FnMut(Operation)) -> Result<
             transit: part("Transit Time(ms)").unwrap_or_default(),
             wait: part("Wait Time(ms)").unwrap_or_default(),
             idle: part("Idle Time(ms)").unwrap_or_default(),
-            transfers,
+            transfers: transfers_of(entry),
         });
         Some(())
     })
@@ -104,8 +97,8 @@ pub fn read_operations(path: &Path, mut visit: impl FnMut(Operation)) -> Result<
 
 /// Streams `communication_matrix.json`. Entries whose name ends in `-total` sum up a step; the
 /// others are samples from it.
-pub fn read_links(path: &Path, mut visit: impl FnMut(Link)) -> Result<()> {
-    read_entries(path, |label, entry| {
+pub fn read_links(path: impl AsRef<Path>, mut visit: impl FnMut(Link)) -> Result<()> {
+    read_entries(path.as_ref(), |label, entry| {
         entry.members().try_for_each(|(ends, figures)| {
             let (source, destination) = std::str::from_utf8(ends).ok()?.split_once('-')?;
             visit(Link {
@@ -119,10 +112,23 @@ pub fn read_links(path: &Path, mut visit: impl FnMut(Link)) -> Result<()> {
     })
 }
 
+fn transfers_of(operation: RawValue<'_>) -> Vec<Transfer> {
+    let transports =
+        operation.get("Communication Bandwidth Info").into_iter().flat_map(RawValue::members);
+    let mut transfers: Vec<Transfer> = transports
+        .filter_map(|(name, figures)| transfer(&String::from_utf8_lossy(name), figures))
+        .filter(|transfer| transfer.bytes > 0)
+        .collect();
+    if transfers.iter().any(|transfer| REPEATED_AS_SDMA.contains(&transfer.transport.as_str())) {
+        transfers.retain(|transfer| transfer.transport != "SDMA");
+    }
+    transfers
+}
+
 fn transfer(transport: &str, figures: RawValue<'_>) -> Option<Transfer> {
     Some(Transfer {
         transport: transport.to_owned(),
-        bytes: figures.get("Transit Size(MB)")?.scaled(6)?.try_into().ok()?,
+        bytes: figures.get("Transit Size(MB)")?.scaled(MEGA)?.try_into().ok()?,
         time: figures.get("Transit Time(ms)")?.time(MILLIS)?,
     })
 }

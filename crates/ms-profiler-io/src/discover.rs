@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::layout::{
-    FRAMEWORK_FOLDER, OUTPUT_FOLDER, children, info_rank, is_msprof_folder, name_of,
+    FRAMEWORK_FOLDER, InfoFile, OUTPUT_FOLDER, children, is_msprof_folder, name_of,
 };
 use crate::{Error, ErrorKind, RankFolder, communication, table, trace};
 
 const MAX_DEPTH: usize = 32;
+/// What archivers and msprof-analyze leave beside profiles, in lower case.
+const FOREIGN_FOLDERS: [&str; 2] = ["__macosx", "cluster_analysis_output"];
 const OUTPUT_FILES: [&str; 4] = [
     trace::FILE_NAME,
     table::Kernel::FILE_NAME,
@@ -29,15 +31,15 @@ pub struct Found {
 }
 
 /// Searches files and folders, at any depth. A rank folder is known by its content, not its name,
-/// and naming its `ASCEND_PROFILER_OUTPUT` or one of the main files there names the folder.
-/// What is reached twice, as through a link, is listed once.
+/// and naming its `ASCEND_PROFILER_OUTPUT` or one of the main files there names the folder
+/// alone, not what lies beside them. What is reached twice, as through a link, is listed once.
 pub fn find_profiles(paths: &[impl AsRef<Path>]) -> Found {
     let mut search = Search::default();
     for path in paths.iter().map(AsRef::as_ref) {
         match path.canonicalize() {
-            Err(cause) => search.found.problems.push(Error::io("open the path", &cause).at(path)),
+            Err(cause) => search.found.problems.push(Error::io("open", path, &cause)),
             Ok(real) => match enclosing_rank_folder(&real) {
-                Some(folder) => search.visit(folder, 0),
+                Some(folder) => search.add_folder(folder),
                 None if real.is_dir() => search.visit(path, 0),
                 None => search.add_file(path),
             },
@@ -61,7 +63,7 @@ fn is_output_file(path: &Path) -> bool {
 
 fn marks_rank_folder(child: &Path) -> bool {
     [OUTPUT_FOLDER, FRAMEWORK_FOLDER].contains(&name_of(child))
-        || info_rank(child).is_some()
+        || InfoFile::named(child).is_some()
         || is_output_file(child)
         || is_msprof_folder(child)
 }
@@ -69,17 +71,28 @@ fn marks_rank_folder(child: &Path) -> bool {
 #[derive(Default)]
 struct Search {
     found: Found,
-    seen: HashSet<PathBuf>,
+    /// What is in `found`.
+    listed: HashSet<PathBuf>,
+    searched: HashSet<PathBuf>,
+}
+
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 impl Search {
-    fn is_new(&mut self, path: &Path) -> bool {
-        self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+    fn add_file(&mut self, path: &Path) {
+        if self.listed.insert(real_path(path)) {
+            self.found.files.push(path.to_owned());
+        }
     }
 
-    fn add_file(&mut self, path: &Path) {
-        if self.is_new(path) {
-            self.found.files.push(path.to_owned());
+    fn add_folder(&mut self, path: &Path) {
+        if self.listed.insert(real_path(path)) {
+            match RankFolder::open(path) {
+                Ok(folder) => self.found.folders.push(folder),
+                Err(problem) => self.found.problems.push(problem),
+            }
         }
     }
 
@@ -90,7 +103,7 @@ impl Search {
     }
 
     fn try_visit(&mut self, folder: &Path, depth: usize) -> crate::Result<()> {
-        if !self.is_new(folder) {
+        if !self.searched.insert(real_path(folder)) {
             return Ok(());
         }
         if depth > MAX_DEPTH {
@@ -100,19 +113,18 @@ impl Search {
         let entries = children(folder)?;
         let is_rank_folder = entries.iter().any(|entry| marks_rank_folder(entry));
         if is_rank_folder {
-            self.found.folders.push(RankFolder::open(folder)?);
+            self.add_folder(folder);
         }
         // A stray table in a parent folder must not hide the rank folders below it.
         for entry in entries.iter().filter(|entry| !marks_rank_folder(entry)) {
             let name = name_of(entry).to_ascii_lowercase();
-            if name.starts_with('.') || name == "__macosx" || name == "cluster_analysis_output" {
+            if name.starts_with('.') || FOREIGN_FOLDERS.contains(&name.as_str()) {
                 continue;
-            } else if entry.is_dir() {
+            }
+            let is_json = name.trim_end_matches(".gz").ends_with(".json");
+            if entry.is_dir() {
                 self.visit(entry, depth + 1);
-            } else if !is_rank_folder
-                && name.trim_end_matches(".gz").ends_with(".json")
-                && entry.is_file()
-            {
+            } else if is_json && !is_rank_folder && entry.is_file() {
                 self.add_file(entry);
             }
         }

@@ -1,6 +1,6 @@
 //! What can go wrong with a file.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -9,10 +9,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, with the file and the place in it.
 #[derive(Debug, thiserror::Error)]
-#[error("{}{message}", path.as_ref().map_or(String::new(), |path| format!("{}: ", path.display())))]
 pub struct Error {
     kind: ErrorKind,
     path: Option<PathBuf>,
+    /// What could not be done to the path, such as `open`.
+    action: Option<&'static str>,
     message: String,
 }
 
@@ -44,24 +45,47 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, path: None, message: message.into() }
+        Self { kind, path: None, action: None, message: message.into() }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
 
-    /// `action` completes "cannot ...".
-    pub(crate) fn io(action: impl Display, cause: &io::Error) -> Self {
-        let kind = match cause.kind() {
-            io::ErrorKind::UnexpectedEof => ErrorKind::CutOff,
-            other => ErrorKind::Io(other),
-        };
-        Self::new(kind, format!("cannot {action}: {cause}"))
+    /// Reads "cannot ACTION PATH: CAUSE".
+    pub(crate) fn io(action: &'static str, path: &Path, cause: &io::Error) -> Self {
+        let kind = ErrorKind::Io(cause.kind());
+        Self { action: Some(action), ..Self::new(kind, cause.to_string()).at(path) }
+    }
+
+    /// A read that failed. An early end is the file's fault, not the system's.
+    pub(crate) fn reading(path: &Path, cause: &io::Error) -> Self {
+        let error = Self::io("read", path, cause);
+        match cause.kind() {
+            io::ErrorKind::UnexpectedEof => Self { kind: ErrorKind::CutOff, ..error },
+            _ => error,
+        }
+    }
+
+    /// Adds a place in the file, such as `line 3`.
+    pub(crate) fn near(self, place: impl Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 
     pub(crate) fn at(mut self, path: &Path) -> Self {
         self.path.get_or_insert_with(|| path.to_owned());
         self
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(action) = self.action {
+            write!(f, "cannot {action} ")?;
+        }
+        if let Some(path) = &self.path {
+            write!(f, "{}: ", path.display())?;
+        }
+        f.write_str(&self.message)
     }
 }

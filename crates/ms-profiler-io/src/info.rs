@@ -43,12 +43,12 @@ impl ProfilerInfo {
     }
 
     /// Reads either schema.
-    pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { object: read_object(path)? })
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self { object: read_object(path.as_ref())? })
     }
 
     /// Writes the record as MindSpore lays it out.
-    pub fn write(&self, path: &Path) -> Result<()> {
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         write_file(path, |out| {
             let layout = PrettyFormatter::with_indent(b"    ");
             Ok(self.serialize(&mut serde_json::Serializer::with_formatter(out, layout))?)

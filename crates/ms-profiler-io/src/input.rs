@@ -11,11 +11,14 @@ use crate::{Error, ErrorKind, Result};
 
 /// For the files that are read whole: info, metadata and clock files.
 const MAX_SMALL_FILE: u64 = 128 << 20;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// UTF-16 is converted this many units at a time.
+const UTF16_BATCH: usize = 4096;
 
 pub(crate) type Input<'a> = Box<dyn Read + Send + 'a>;
 
 pub(crate) fn open_binary(path: &Path) -> Result<File> {
-    File::open(path).map_err(|cause| Error::io("open the file", &cause).at(path))
+    File::open(path).map_err(|cause| Error::io("open", path, &cause))
 }
 
 pub(crate) fn open(path: &Path) -> Result<Input<'static>> {
@@ -24,9 +27,9 @@ pub(crate) fn open(path: &Path) -> Result<Input<'static>> {
 
 /// Undoes gzip, byte order marks and UTF-16.
 pub(crate) fn decode<'a>(source: Input<'a>, path: &Path) -> Result<Input<'a>> {
-    let failed = |cause| Error::io("read the file", &cause).at(path);
+    let failed = |cause| Error::reading(path, &cause);
     let (mut head, mut rest) = split_head(source).map_err(failed)?;
-    if head.starts_with(&[0x1f, 0x8b]) {
+    if head.starts_with(&GZIP_MAGIC) {
         let packed = BufReader::with_capacity(1 << 16, Cursor::new(head).chain(rest));
         (head, rest) = split_head(Box::new(MultiGzDecoder::new(packed))).map_err(failed)?;
     }
@@ -63,10 +66,7 @@ impl<R: BufRead> Read for Utf16<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.ready.fill_buf()?.is_empty() {
             let mut units = Vec::new();
-            // A batch must not end between the halves of a surrogate pair.
-            while (units.len() < 4096 || matches!(units[4095..], [0xd800..0xdc00]))
-                && !self.source.fill_buf()?.is_empty()
-            {
+            while has_room(&units) && !self.source.fill_buf()?.is_empty() {
                 let mut pair = [0; 2];
                 self.source.read_exact(&mut pair)?;
                 units.push((self.unit)(pair));
@@ -77,10 +77,17 @@ impl<R: BufRead> Read for Utf16<R> {
     }
 }
 
+/// A batch must not end between the halves of a surrogate pair.
+fn has_room(batch: &[u16]) -> bool {
+    let ends_in_first_half = matches!(batch.last(), Some(0xd800..0xdc00));
+    batch.len() < UTF16_BATCH || (batch.len() == UTF16_BATCH && ends_in_first_half)
+}
+
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = open(path)?.take(MAX_SMALL_FILE + 1).read_to_end(&mut bytes);
-    if read.map_err(|cause| Error::io("read the file", &cause).at(path))? as u64 > MAX_SMALL_FILE {
+    let length = read.map_err(|cause| Error::reading(path, &cause))?;
+    if length as u64 > MAX_SMALL_FILE {
         return Err(Error::new(ErrorKind::TooLarge, "the file exceeds 128 MiB").at(path));
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())

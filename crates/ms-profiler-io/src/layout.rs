@@ -7,10 +7,8 @@ use std::{env, fs, io};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::output::{create_folders, folder_builder};
-use crate::{Error, Rank, Result};
+use crate::{Error, Rank, Result, folder_name};
 
-/// With the process id, the time and the ending, a folder name then fits 255 bytes.
-const MAX_WORKER_BYTES: usize = 219;
 pub(crate) const OUTPUT_FOLDER: &str = "ASCEND_PROFILER_OUTPUT";
 pub(crate) const FRAMEWORK_FOLDER: &str = "FRAMEWORK";
 
@@ -18,6 +16,17 @@ pub(crate) const FRAMEWORK_FOLDER: &str = "FRAMEWORK";
 ///
 /// It serialises to the paths that MindSpore's `ProfilerOutputPath` lists. Those under `PROF_*`
 /// are null where no device was profiled.
+///
+/// ```
+/// use ms_profiler_io::{ProfilerInfo, Rank, RankFolder};
+///
+/// # let scratch = tempfile::tempdir()?;
+/// # let output = scratch.path();
+/// let (folder, rank) = (RankFolder::create(output.join("lr=0.1"), None)?, Rank::new(3));
+/// ProfilerInfo::new(rank).write(folder.info(rank))?;
+/// assert_eq!(folder.find_info().and_then(|info| info.rank), Some(rank));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RankFolder {
     path: PathBuf,
@@ -27,8 +36,9 @@ pub struct RankFolder {
 impl RankFolder {
     /// Makes a new `<worker>_<pid>_<UTC time>_ascend_ms` under `output`. The worker defaults to the
     /// host name, and a leading `~` is the home folder. No two calls get the same folder.
-    pub fn create(output: &Path, worker: Option<&str>) -> Result<Self> {
-        let worker = worker.map_or_else(host_name, str::to_owned);
+    pub fn create(output: impl AsRef<Path>, worker: Option<&str>) -> Result<Self> {
+        let output = output.as_ref();
+        let worker = worker.map_or_else(folder_name::host_name, str::to_owned);
         Self::check_names(output, Some(&worker))?;
         let output = match (output.strip_prefix("~"), env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
@@ -38,45 +48,37 @@ impl RankFolder {
         let mut millis =
             SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
         loop {
-            let name = format!("{worker}_{}_{}_ascend_ms", std::process::id(), stamp(millis));
-            let path = output.join(name);
+            let path = output.join(folder_name::of(&worker, millis));
             match folder_builder().create(&path) {
                 Ok(()) => return Self::create_at(&path),
                 Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => millis += 1,
-                Err(cause) => return Err(Error::io("create the folder", &cause).at(&path)),
+                Err(cause) => return Err(Error::io("write", &path, &cause)),
             }
         }
     }
 
     /// Makes a rank folder with exactly this path, or completes the one that is there.
-    pub fn create_at(path: &Path) -> Result<Self> {
+    pub fn create_at(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
         create_folders(&path.join(OUTPUT_FOLDER))?;
         create_folders(&path.join(FRAMEWORK_FOLDER))?;
         Self::open(path)
     }
 
     /// Says, without touching the disk, whether [`create`](Self::create) accepts these names.
-    pub fn check_names(output: &Path, worker: Option<&str>) -> Result<()> {
+    pub fn check_names(output: impl AsRef<Path>, worker: Option<&str>) -> Result<()> {
+        let output = output.as_ref();
         if output.as_os_str().is_empty() {
             return Err(Error::invalid(
                 "the output path is empty; give `.` for the current folder",
             ));
         }
-        match worker {
-            Some(name)
-                if !(1..=MAX_WORKER_BYTES).contains(&name.len())
-                    || name.contains(['/', '\\', '\0']) =>
-            {
-                Err(Error::invalid(format!(
-                    "the worker name {name:?} must have 1 to {MAX_WORKER_BYTES} bytes and no slash"
-                )))
-            }
-            _ => Ok(()),
-        }
+        worker.map_or(Ok(()), folder_name::check_worker)
     }
 
     /// Takes an existing folder, whatever its name.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
         let newest = children(path)?.into_iter().rfind(|child| is_msprof_folder(child));
         Ok(Self { path: path.to_owned(), msprof: newest.map(MsprofFolder::open).transpose()? })
     }
@@ -111,12 +113,9 @@ impl RankFolder {
         self.path.join(format!("profiler_info_{rank}.json"))
     }
 
-    /// The info file that is there, with the rank in its name. A run without ranks has none.
-    pub fn find_info(&self) -> Option<(PathBuf, Option<Rank>)> {
-        children(&self.path).ok()?.into_iter().find_map(|path| {
-            let rank = info_rank(&path)?;
-            Some((path, rank))
-        })
+    /// The info file that is there.
+    pub fn find_info(&self) -> Option<InfoFile> {
+        children(&self.path).ok()?.iter().find_map(|path| InfoFile::named(path))
     }
 
     /// The file of that name, or its `.gz`, in [`output`](Self::output) or else in the folder
@@ -154,6 +153,27 @@ impl Serialize for RankFolder {
             map.serialize_entry(key, &path.as_deref().map(Path::to_string_lossy))?;
         }
         map.end()
+    }
+}
+
+/// A rank folder's `profiler_info_<rank>.json`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InfoFile {
+    /// Where it is.
+    pub path: PathBuf,
+    /// The rank in its name. A run without ranks has none.
+    pub rank: Option<Rank>,
+}
+
+impl InfoFile {
+    /// `None` if the name is not that of an info file.
+    pub(crate) fn named(path: &Path) -> Option<Self> {
+        let rank = match name_of(path).strip_prefix("profiler_info")?.strip_suffix(".json")? {
+            "" => None,
+            suffix => Some(Rank::new(suffix.strip_prefix('_')?.parse().ok()?)),
+        };
+        Some(Self { path: path.to_owned(), rank })
     }
 }
 
@@ -206,21 +226,13 @@ impl MsprofFolder {
 pub(crate) fn children(folder: &Path) -> Result<Vec<PathBuf>> {
     let listed = fs::read_dir(folder)
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
-    let mut paths = listed.map_err(|cause| Error::io("list the folder", &cause).at(folder))?;
+    let mut paths = listed.map_err(|cause| Error::io("open", folder, &cause))?;
     paths.sort();
     Ok(paths)
 }
 
 pub(crate) fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
-/// `None` for another file, and `Some(None)` for an info file without a rank.
-pub(crate) fn info_rank(path: &Path) -> Option<Option<Rank>> {
-    match name_of(path).strip_prefix("profiler_info")?.strip_suffix(".json")? {
-        "" => Some(None),
-        rank => Some(Some(Rank::new(rank.strip_prefix('_')?.parse().ok()?))),
-    }
 }
 
 pub(crate) fn is_msprof_folder(path: &Path) -> bool {
@@ -231,41 +243,4 @@ pub(crate) fn is_msprof_folder(path: &Path) -> bool {
 
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-fn host_name() -> String {
-    let name = fs::read_to_string("/proc/sys/kernel/hostname").or_else(|_| env::var("HOSTNAME"));
-    let plain = |c: &char| c.is_ascii_alphanumeric() || "-._".contains(*c);
-    let name: String = name.unwrap_or_default().chars().filter(plain).take(64).collect();
-    if name.is_empty() { "worker".to_owned() } else { name }
-}
-
-/// `yyyymmddHHMMSSmmm` in UTC.
-fn stamp(unix_millis: u128) -> String {
-    let (mut days, in_day) = (unix_millis / 86_400_000, unix_millis % 86_400_000);
-    let (mut year, mut month) = (1970, 1);
-    loop {
-        let length = match month {
-            2 => 28 + u128::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
-        };
-        if days < length {
-            break;
-        }
-        days -= length;
-        (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };
-    }
-    let (hour, minute) = (in_day / 3_600_000, in_day / 60_000 % 60);
-    format!("{year}{month:02}{:02}{hour:02}{minute:02}{:05}", days + 1, in_day % 60_000)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn stamps_are_utc_calendar_times() {
-        assert_eq!(super::stamp(0), "19700101000000000");
-        assert_eq!(super::stamp(1_709_251_199_999), "20240229235959999");
-        assert_eq!(super::stamp(1_735_689_600_001), "20250101000000001");
-    }
 }

@@ -2,8 +2,10 @@
 
 mod clock;
 pub mod communication;
+mod decimal;
 mod discover;
 mod error;
+mod folder_name;
 pub mod framework;
 mod info;
 mod input;
@@ -19,7 +21,7 @@ pub use crate::clock::{Frequency, TimeParameters};
 pub use crate::discover::{Found, find_profiles};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::info::ProfilerInfo;
-pub use crate::layout::{MsprofFolder, RankFolder};
+pub use crate::layout::{InfoFile, MsprofFolder, RankFolder};
 pub use crate::metadata::{DistributedArgs, Metadata, ParallelGroup};
 pub use crate::output::write_file;
 pub use crate::units::{GroupRank, Nanos, Rank};

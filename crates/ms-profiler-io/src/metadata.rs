@@ -68,11 +68,12 @@ impl ParallelGroup {
     /// Describes a group to which `member` belongs.
     pub fn new(name: &str, member: Rank, ranks: impl IntoIterator<Item = Rank>) -> Result<Self> {
         let global_ranks: Vec<Rank> = ranks.into_iter().collect();
-        let (place, _) =
-            (0..).zip(&global_ranks).find(|(_, rank)| **rank == member).ok_or_else(|| {
-                Error::invalid(format!("rank {member} is no member of the group {name:?}"))
-            })?;
-        Ok(Self { group_name: name.to_owned(), group_rank: GroupRank::new(place), global_ranks })
+        let Some(place) = global_ranks.iter().position(|rank| *rank == member) else {
+            let message = format!("rank {member} is no member of the group {name:?}");
+            return Err(Error::invalid(message));
+        };
+        let group_rank = GroupRank::new(place as u32);
+        Ok(Self { group_name: name.to_owned(), group_rank, global_ranks })
     }
 }
 
@@ -83,12 +84,12 @@ impl Metadata {
     }
 
     /// Reads the file.
-    pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { object: read_object(path)? })
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self { object: read_object(path.as_ref())? })
     }
 
     /// Writes the file.
-    pub fn write(&self, path: &Path) -> Result<()> {
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         write_file(path, |out| Ok(serde_json::to_writer(out, self)?))
     }
 

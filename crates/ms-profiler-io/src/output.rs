@@ -10,7 +10,18 @@ use crate::{Error, Result};
 ///
 /// After a failure the old file, if any, is untouched. A killed process may leave a hidden
 /// `.*.partial` file, which the readers pass over. A pipe or device is written directly.
-pub fn write_file(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+///
+/// ```
+/// # let scratch = tempfile::tempdir()?;
+/// # let path = scratch.path().join("notes.txt");
+/// ms_profiler_io::write_file(&path, |out| writeln!(out, "whole, or not there"))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn write_file(
+    path: impl AsRef<Path>,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let path = path.as_ref();
     let written = match fs::metadata(path) {
         Ok(found) if !found.is_file() => {
             OpenOptions::new().write(true).open(path).and_then(|file| buffered(&file, fill))
@@ -18,7 +29,7 @@ pub fn write_file(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<(
         // Through a symbolic link, the file is replaced and the link stays.
         _ => replace(&fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()), fill),
     };
-    written.map_err(|cause| Error::io("write the file", &cause).at(path))
+    written.map_err(|cause| Error::io("write", path, &cause))
 }
 
 fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
@@ -65,5 +76,5 @@ pub(crate) fn folder_builder() -> DirBuilder {
 
 pub(crate) fn create_folders(path: &Path) -> Result<()> {
     let created = folder_builder().recursive(true).create(path);
-    created.map_err(|cause| Error::io("create the folder", &cause).at(path))
+    created.map_err(|cause| Error::io("write", path, &cause))
 }

@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use crate::decimal::{MILLIS, scaled_decimal};
 use crate::table::Rows;
-use crate::units::{MILLIS, scaled_decimal};
 use crate::{Error, ErrorKind, Nanos, Result, input};
 
 /// A line holds every run of one operator.
@@ -28,8 +28,8 @@ pub struct CpuRun {
 
 impl CpuRun {
     /// Streams the file. After an error, `visit` has had everything before the bad entry.
-    pub fn read(path: &Path, mut visit: impl FnMut(Self)) -> Result<()> {
-        read_lines(path, "`name;type;start,duration,thread ...`", |line| {
+    pub fn read(path: impl AsRef<Path>, mut visit: impl FnMut(Self)) -> Result<()> {
+        read_lines(path.as_ref(), "`name;type;start,duration,thread ...`", |line| {
             let (rest, runs) = line.rsplit_once(';')?;
             let (name, category) = rest.rsplit_once(';')?;
             runs.split_whitespace().try_for_each(|run| {
@@ -61,8 +61,8 @@ pub struct CpuInputs {
 
 impl CpuInputs {
     /// Streams the file. After an error, `visit` has had everything before the bad line.
-    pub fn read(path: &Path, mut visit: impl FnMut(Self)) -> Result<()> {
-        read_lines(path, "`type;name;id;input_1:shape;...`", |line| {
+    pub fn read(path: impl AsRef<Path>, mut visit: impl FnMut(Self)) -> Result<()> {
+        read_lines(path.as_ref(), "`type;name;id;input_1:shape;...`", |line| {
             let mut parts = line.split(';');
             let (op_type, name) = (parts.next()?.to_owned(), parts.next()?.to_owned());
             let shapes =
@@ -89,13 +89,19 @@ pub struct CpuTotal {
 
 impl CpuTotal {
     /// Streams `cpu_op_detail_info_<rank>.csv`.
-    pub fn read_by_operator(path: &Path) -> Result<Rows<Self>> {
-        Self::read(path, &["op_type", "op_occurrences", "op_total_time(ms)", "full_op_name"])
+    pub fn read_by_operator(path: impl AsRef<Path>) -> Result<Rows<Self>> {
+        Self::read(
+            path.as_ref(),
+            &["op_type", "op_occurrences", "op_total_time(ms)", "full_op_name"],
+        )
     }
 
     /// Streams `cpu_op_type_info_<rank>.csv`.
-    pub fn read_by_type(path: &Path) -> Result<Rows<Self>> {
-        Self::read(path, &["op_type", "type_occurrences", "total_compute_time", "full_op_name"])
+    pub fn read_by_type(path: impl AsRef<Path>) -> Result<Rows<Self>> {
+        Self::read(
+            path.as_ref(),
+            &["op_type", "type_occurrences", "total_compute_time", "full_op_name"],
+        )
     }
 
     fn read(path: &Path, headings: &'static [&'static str]) -> Result<Rows<Self>> {
@@ -111,25 +117,20 @@ fn read_lines(path: &Path, form: &str, mut parse: impl FnMut(&str) -> Option<()>
     let mut line = Vec::new();
     for number in 1_u64.. {
         line.clear();
-        let length = source.by_ref().take(MAX_LINE).read_until(b'\n', &mut line);
-        match length
-            .map_err(|cause| Error::io(format_args!("read line {number}"), &cause).at(path))?
-            as u64
-        {
+        let place = format_args!("line {number}");
+        let read = source.by_ref().take(MAX_LINE).read_until(b'\n', &mut line);
+        match read.map_err(|cause| Error::reading(path, &cause).near(place))? as u64 {
             0 => break,
             MAX_LINE => {
-                return Err(Error::new(
-                    ErrorKind::TooLarge,
-                    format!("line {number} exceeds 256 MiB"),
-                )
-                .at(path));
+                let error = Error::new(ErrorKind::TooLarge, "the line exceeds 256 MiB");
+                return Err(error.near(place).at(path));
             }
             _ => {}
         }
         let text = String::from_utf8_lossy(line.trim_ascii());
         if !text.is_empty() && parse(&text).is_none() {
             let kind = if line.ends_with(b"\n") { ErrorKind::Invalid } else { ErrorKind::CutOff };
-            return Err(Error::new(kind, format!("line {number}: expected {form}")).at(path));
+            return Err(Error::new(kind, format!("expected {form}")).near(place).at(path));
         }
     }
     Ok(())

@@ -6,6 +6,8 @@ use std::path::Path;
 use crate::{Error, ErrorKind, Result, input};
 
 const MAX_RECORD: u32 = 16 << 20;
+/// A 16-bit type and a 32-bit length.
+const HEAD_BYTES: usize = 6;
 
 /// A span of the framework's own work. [`TimeParameters`](crate::TimeParameters) converts its ticks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -54,12 +56,13 @@ impl OpRange {
     pub const FILE_NAME: &str = "mindspore.op_range";
 
     /// Streams the file. After an error, `visit` has had every record before the bad one.
-    pub fn read(path: &Path, mut visit: impl FnMut(Self)) -> Result<()> {
+    pub fn read(path: impl AsRef<Path>, mut visit: impl FnMut(Self)) -> Result<()> {
+        let path = path.as_ref();
         let mut source = BufReader::new(input::open_binary(path)?);
         let (mut offset, mut value) = (0_u64, Vec::new());
         loop {
             let failed = |cause| {
-                Error::io(format_args!("read the record at byte {offset}"), &cause).at(path)
+                Error::reading(path, &cause).near(format_args!("the record at byte {offset}"))
             };
             let fault = |kind, what| {
                 Error::new(kind, format!("the record at byte {offset} {what}")).at(path)
@@ -67,23 +70,21 @@ impl OpRange {
             if source.fill_buf().map_err(failed)?.is_empty() {
                 return Ok(());
             }
-            let mut head = [0; 6];
+            let mut head = [0; HEAD_BYTES];
             source.read_exact(&mut head).map_err(failed)?;
-            let length = u32::from_le_bytes([head[2], head[3], head[4], head[5]]);
+            let [_, _, length @ ..] = head;
+            let length = u32::from_le_bytes(length);
             if length > MAX_RECORD {
                 return Err(fault(ErrorKind::TooLarge, "claims more than 16 MiB"));
             }
             value.clear();
-            if source.by_ref().take(length.into()).read_to_end(&mut value).map_err(failed)?
-                < length as usize
-            {
+            source.by_ref().take(length.into()).read_to_end(&mut value).map_err(failed)?;
+            if value.len() < length as usize {
                 return Err(fault(ErrorKind::CutOff, "is cut off"));
             }
-            visit(
-                Self::decode(&value)
-                    .ok_or_else(|| fault(ErrorKind::Invalid, "is shorter than its fields"))?,
-            );
-            offset += 6 + u64::from(length);
+            let range = Self::decode(&value);
+            visit(range.ok_or_else(|| fault(ErrorKind::Invalid, "is shorter than its fields"))?);
+            offset += (HEAD_BYTES + value.len()) as u64;
         }
     }
 

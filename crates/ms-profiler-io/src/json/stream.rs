@@ -35,7 +35,7 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Runs a scanner, which returns a result and a length, on the unread bytes, and steps over that length.
+    /// Runs a scanner on the unread bytes, and steps over the length that it returns.
     #[inline]
     pub(crate) fn scan<T>(
         &mut self,
@@ -137,7 +137,7 @@ impl<'a> Stream<'a> {
         match &self.failure {
             _ if self.window.len() > kept => Ok(()),
             Some(cause) if cause.kind() != io::ErrorKind::UnexpectedEof => {
-                Err(Error::io(format_args!("read past byte {end}"), cause).at(&self.path))
+                Err(Error::reading(&self.path, cause).near(format_args!("after byte {end}")))
             }
             _ if end == 0 => Err(self.error(ErrorKind::CutOff, "the file is empty")),
             _ => Err(self.error(ErrorKind::CutOff, format!("the file is cut off at byte {end}"))),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::scan;
 use crate::Nanos;
-use crate::units::scaled_decimal;
+use crate::decimal::scaled_decimal;
 
 /// A JSON value as the file spells it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

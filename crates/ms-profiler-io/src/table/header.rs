@@ -26,12 +26,7 @@ pub(super) fn find<'h>(
     let (mut offset, mut lines_before) = (0, 0);
     for line in head.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
         for separator in SEPARATORS {
-            let mut cells = ByteRecord::new();
-            let mut reader =
-                ReaderBuilder::new().has_headers(false).delimiter(separator).from_reader(line);
-            if reader.read_byte_record(&mut cells).is_err() {
-                continue;
-            }
+            let Some(cells) = split(line, separator) else { continue };
             let column_of =
                 |heading: &&str| cells.iter().position(|cell| is_heading(cell, heading));
             let columns: Vec<Option<usize>> = headings.iter().map(column_of).collect();
@@ -41,18 +36,11 @@ pub(super) fn find<'h>(
                 .collect();
             if absent.is_empty() {
                 // The parser counts a CRLF only once it is in the next row.
-                lines_before += u64::from(
-                    head[offset + line.len()..].starts_with(b"\n") && line.ends_with(b"\r"),
-                );
-                let unnamed =
-                    cells.iter().rev().take_while(|cell| cell.trim_ascii().is_empty()).count();
-                return Ok(Header {
-                    offset,
-                    lines_before,
-                    separator,
-                    width: cells.len() - unnamed,
-                    columns,
-                });
+                let ends_in_crlf = head[offset + line.len() - 1..].starts_with(b"\r\n");
+                lines_before += u64::from(ends_in_crlf);
+                let unnamed = cells.iter().rev().take_while(|cell| cell.trim_ascii().is_empty());
+                let width = cells.len() - unnamed.count();
+                return Ok(Header { offset, lines_before, separator, width, columns });
             } else if absent.len() < lacking.len() {
                 lacking = absent;
             }
@@ -61,6 +49,11 @@ pub(super) fn find<'h>(
         lines_before += u64::from(line.ends_with(b"\n"));
     }
     Err(lacking)
+}
+
+fn split(line: &[u8], separator: u8) -> Option<ByteRecord> {
+    let mut reader = ReaderBuilder::new().has_headers(false).delimiter(separator).from_reader(line);
+    reader.byte_records().next()?.ok()
 }
 
 /// Compares letters and digits alone, in any case.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Rows;
-use crate::units::MICROS;
+use crate::decimal::MICROS;
 use crate::{Nanos, Result};
 
 const HEADINGS: [&str; 7] =
@@ -34,8 +34,8 @@ impl Kernel {
     pub const FILE_NAME: &str = "kernel_details.csv";
 
     /// Streams the table.
-    pub fn read(path: &Path) -> Result<Rows<Self>> {
-        Rows::open(path, &HEADINGS, 3, |row| {
+    pub fn read(path: impl AsRef<Path>) -> Result<Rows<Self>> {
+        Rows::open(path.as_ref(), &HEADINGS, 3, |row| {
             let duration = row.time(2, MICROS)?;
             if duration < Nanos::ZERO {
                 return Err(row.expected("no negative time", 2));

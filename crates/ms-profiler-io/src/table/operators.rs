@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::rows::is_formula;
+use super::row::is_formula;
 use super::{Rows, write_table};
-use crate::units::MICROS;
+use crate::decimal::MICROS;
 use crate::{Nanos, Result};
 
 const HEADINGS: [&str; 8] = [
@@ -41,8 +41,8 @@ impl OperatorTimes {
     pub const FILE_NAME: &str = "op_statistic.csv";
 
     /// Streams the table.
-    pub fn read(path: &Path) -> Result<Rows<Self>> {
-        Rows::open(path, &HEADINGS, 7, |row| {
+    pub fn read(path: impl AsRef<Path>) -> Result<Rows<Self>> {
+        Rows::open(path.as_ref(), &HEADINGS, 7, |row| {
             Ok(Self {
                 op_type: row.optional_text(0).unwrap_or_else(|| "N/A".to_owned()),
                 core: row.optional_text(1),
@@ -56,7 +56,7 @@ impl OperatorTimes {
 
     /// Writes the table as the vendor spells it, with each row's share of the total. A name that
     /// a spreadsheet would run as a formula gets an apostrophe, which the reader removes.
-    pub fn write(path: &Path, operators: &[Self]) -> Result<()> {
+    pub fn write(path: impl AsRef<Path>, operators: &[Self]) -> Result<()> {
         let all = operators.iter().map(|row| row.total).sum::<Nanos>().get().max(1);
         let inert = |text: &str| {
             if is_formula(text.as_bytes()) { format!("'{text}") } else { text.to_owned() }
@@ -70,7 +70,7 @@ impl OperatorTimes {
             cells.push(format!("{:.3}", row.total.get() as f64 * 100.0 / all as f64));
             cells
         });
-        write_table(path, &HEADINGS, rows)
+        write_table(path.as_ref(), &HEADINGS, rows)
     }
 
     /// The mean duration, to the nearest nanosecond.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Rows, write_table};
-use crate::units::MICROS;
+use crate::decimal::MICROS;
 use crate::{Nanos, Result};
 
 const HEADINGS: [&str; 10] = [
@@ -50,8 +50,8 @@ impl StepTimes {
     pub const FILE_NAME: &str = "step_trace_time.csv";
 
     /// Streams the table.
-    pub fn read(path: &Path) -> Result<Rows<Self>> {
-        Rows::open(path, &HEADINGS, 6, |row| {
+    pub fn read(path: impl AsRef<Path>) -> Result<Rows<Self>> {
+        Rows::open(path.as_ref(), &HEADINGS, 6, |row| {
             let or_zero = |column| Ok(row.optional_time(column, MICROS)?.unwrap_or_default());
             Ok(Self {
                 step: row.optional_count(0)?,
@@ -70,7 +70,7 @@ impl StepTimes {
 
     /// Writes the table as the vendor spells it. An unknown `Preparing` is written as 0, since
     /// the vendor's tools need a number there.
-    pub fn write(path: &Path, steps: &[Self]) -> Result<()> {
+    pub fn write(path: impl AsRef<Path>, steps: &[Self]) -> Result<()> {
         let rows = steps.iter().map(|row| {
             let times = [
                 row.computing,
@@ -86,6 +86,6 @@ impl StepTimes {
             let step = row.step.map(|step| step.to_string()).unwrap_or_default();
             std::iter::once(step).chain(times.map(|time| time.micros().to_string())).collect()
         });
-        write_table(path, &HEADINGS, rows)
+        write_table(path.as_ref(), &HEADINGS, rows)
     }
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::Nanos;
+use crate::decimal::MICROS;
 use crate::json::RawValue;
 use crate::json::scan::{self, Scan};
-use crate::units::MICROS;
 
 /// What an event marks: its `ph`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! Reading a trace one event at a time.
 
+use std::fmt;
 use std::io::Read;
 use std::path::Path;
 
@@ -7,9 +8,7 @@ use super::event::{Event, Places};
 use crate::json::{RawValue, Stream};
 use crate::{ErrorKind, Nanos, Rank, Result, input};
 
-const KEPT_PROPERTIES: [&str; 2] = ["distributedInfo", "baseTimeNanoseconds"];
-
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum State {
     Fresh,
     InBareArray,
@@ -24,19 +23,23 @@ enum State {
 pub struct TraceReader<'a> {
     stream: Stream<'a>,
     state: State,
-    properties: Vec<(String, Vec<u8>)>,
+    /// Kineto's `distributedInfo`, as JSON.
+    distributed_info: Vec<u8>,
+    base_time: Option<Nanos>,
 }
 
 impl<'a> TraceReader<'a> {
     /// Opens a plain or gzipped file.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
         Self::new(input::open_binary(path)?, path)
     }
 
     /// Reads plain or gzipped bytes. Errors call them `name`.
-    pub fn new(source: impl Read + Send + 'a, name: &Path) -> Result<Self> {
+    pub fn new(source: impl Read + Send + 'a, name: impl AsRef<Path>) -> Result<Self> {
+        let name = name.as_ref();
         let stream = Stream::new(input::decode(Box::new(source), name)?, name);
-        Ok(Self { stream, state: State::Fresh, properties: Vec::new() })
+        Ok(Self { stream, state: State::Fresh, distributed_info: Vec::new(), base_time: None })
     }
 
     /// The next event, or `None` at the end.
@@ -70,15 +73,11 @@ impl<'a> TraceReader<'a> {
 
     /// Kineto's `baseTimeNanoseconds`, from which its events' times count.
     pub fn base_time(&self) -> Option<Nanos> {
-        self.property("baseTimeNanoseconds")?.time(0)
+        self.base_time
     }
 
     fn distributed_info(&self, key: &str) -> Option<u32> {
-        self.property("distributedInfo")?.get(key)?.integer()?.try_into().ok()
-    }
-
-    fn property(&self, key: &str) -> Option<RawValue<'_>> {
-        self.properties.iter().find(|(name, _)| name == key).map(|(_, text)| RawValue(text))
+        RawValue(&self.distributed_info).get(key)?.integer()?.try_into().ok()
     }
 
     #[cold]
@@ -102,9 +101,10 @@ impl<'a> TraceReader<'a> {
                 return Ok(true);
             }
             let value = self.stream.value()?;
-            if KEPT_PROPERTIES.contains(&key.as_str()) {
-                self.properties.retain(|(name, _)| *name != key);
-                self.properties.push((key, value.as_bytes().to_vec()));
+            match key.as_str() {
+                "distributedInfo" => self.distributed_info = value.as_bytes().to_vec(),
+                "baseTimeNanoseconds" => self.base_time = value.integer().map(Nanos::new),
+                _ => {}
             }
         }
         Ok(false)
@@ -119,5 +119,11 @@ impl<'a> TraceReader<'a> {
             return Err(self.stream.expected("only one `traceEvents`"));
         }
         self.stream.expect_end()
+    }
+}
+
+impl fmt::Debug for TraceReader<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TraceReader").field("state", &self.state).finish_non_exhaustive()
     }
 }

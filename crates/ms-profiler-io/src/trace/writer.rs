@@ -27,6 +27,20 @@ impl Track {
 ///
 /// Give times relative to a nearby base: viewers read them as floats, which cannot hold Unix time
 /// to the nanosecond. Spans on one track must nest.
+///
+/// ```
+/// use ms_profiler_io::Nanos;
+/// use ms_profiler_io::trace::{TraceReader, TraceWriter, Track};
+///
+/// let mut writer = TraceWriter::new(Vec::new());
+/// writer.span(Track::new(1, 1), "forward", Nanos::ZERO, Nanos::new(1_500), None::<&()>)?;
+/// let bytes = writer.finish()?;
+///
+/// let mut reader = TraceReader::new(&bytes[..], "in memory")?;
+/// assert_eq!(reader.next_event()?.and_then(|span| span.duration()), Some(Nanos::new(1_500)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
 pub struct TraceWriter<W> {
     out: W,
     started: bool,

@@ -6,6 +6,7 @@ mod tables;
 mod times;
 mod traces;
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use proptest::test_runner::{Config, RngSeed};
@@ -17,6 +18,12 @@ fn file_with(content: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
     let path = folder.path().join("file");
     std::fs::write(&path, content).unwrap();
     (folder, path)
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(bytes).unwrap();
+    packer.finish().unwrap()
 }
 
 fn seeded() -> Config {

@@ -59,3 +59,12 @@ fn stored_tables_open_and_are_written_again_unchanged() {
     OperatorTimes::write(&path, &operators).unwrap();
     assert_eq!(std::fs::read_to_string(&path).unwrap(), stored);
 }
+
+#[test]
+fn a_damaged_archive_is_an_error_after_its_rows() {
+    let mut packed = crate::gzip(KERNELS.as_bytes());
+    let checksum = packed.len() - 8;
+    packed[checksum] ^= 1;
+    let rows: Vec<_> = Kernel::read(file_with(packed).1).unwrap().collect();
+    assert!(matches!(rows[..], [Ok(_), Ok(_), Err(_)]), "{rows:?}");
+}

@@ -1,28 +1,22 @@
-use std::io::Write;
-
 use ms_profiler_io::trace::{TraceReader, TraceWriter, Track};
 use ms_profiler_io::{Error, ErrorKind, Nanos, Rank};
 use proptest::prelude::*;
 use serde_json::{Value, json};
+
+use crate::gzip;
 
 const TRACE: &str = r#"[{"ph":"X","name":"a\"]}","ts":"1736408883704643.212","args":{"x":[1,{"y":NaN}]}},
  {"name":"C:\data 示例","ts":2.5}]"#;
 
 fn read(bytes: &[u8]) -> (Vec<(String, Option<Nanos>)>, Option<Error>) {
     let mut events = Vec::new();
-    let outcome = TraceReader::new(bytes, "trace".as_ref()).and_then(|mut reader| {
+    let outcome = TraceReader::new(bytes, "trace").and_then(|mut reader| {
         while let Some(event) = reader.next_event()? {
             events.push((event.name().into_owned(), event.start()));
         }
         Ok(())
     });
     (events, outcome.err())
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    packer.write_all(bytes).unwrap();
-    packer.finish().unwrap()
 }
 
 #[test]
@@ -74,7 +68,7 @@ fn damage_and_other_formats_are_named() {
 #[test]
 fn kineto_properties_may_follow_the_events() {
     let text = br#"{"distributedInfo":{"rank":3},"traceEvents":[{}],"baseTimeNanoseconds":1700000000000000001}"#;
-    let mut reader = TraceReader::new(&text[..], "trace".as_ref()).unwrap();
+    let mut reader = TraceReader::new(&text[..], "trace").unwrap();
     while reader.next_event().unwrap().is_some() {}
     assert_eq!(reader.rank(), Some(Rank::new(3)));
     assert_eq!(reader.base_time(), Some(Nanos::new(1_700_000_000_000_000_001)));
@@ -82,7 +76,7 @@ fn kineto_properties_may_follow_the_events() {
 
 #[test]
 fn a_copy_is_strict_json() {
-    let mut reader = TraceReader::new(TRACE.as_bytes(), "trace".as_ref()).unwrap();
+    let mut reader = TraceReader::new(TRACE.as_bytes(), "trace").unwrap();
     let mut writer = TraceWriter::new(Vec::new());
     while let Some(event) = reader.next_event().unwrap() {
         writer.copy(&event, Track::new(1, 2), Nanos::new(-500), None).unwrap();
