@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::{AnalyseOptions, BackendError, Cycle, Failure, Metadata, ProfilerInterface};
 
 /// What failures outside any back end are booked under.
-pub(crate) const PROFILER: &str = "profiler";
+const PROFILER: &str = "profiler";
 
 struct Member {
     backend: Box<dyn ProfilerInterface>,
@@ -41,13 +41,11 @@ impl Backends {
     }
 
     pub(crate) fn note(&mut self, call: &'static str, outcome: Result<(), BackendError>) {
-        self.failures.extend(
-            outcome.err().filter(|cause| !cause.is::<Collected>()).map(|cause| Failure {
-                backend: PROFILER.into(),
-                call,
-                cause,
-            }),
-        );
+        if let Err(cause) = outcome
+            && !cause.is::<Collected>()
+        {
+            self.failures.push(Failure { backend: PROFILER.into(), call, cause });
+        }
     }
 
     /// Keeps a later `delete_dir` from reaching the previous cycle's folder.
@@ -61,33 +59,28 @@ impl Backends {
         }
     }
 
+    /// Calls the members, and collects their failures.
     fn each(
         &mut self,
         call: &'static str,
         audience: Audience,
         mut run: impl FnMut(&mut dyn ProfilerInterface) -> Result<(), BackendError>,
-    ) -> Result<(), BackendError> {
-        for member in
-            self.members.iter_mut().filter(|member| member.working || audience == Audience::All)
-        {
+    ) {
+        let is_called = |member: &&mut Member| member.working || audience == Audience::All;
+        for member in self.members.iter_mut().filter(is_called) {
             if let Err(cause) = guarded(|| run(&mut *member.backend)) {
                 member.working &= audience != Audience::Survivors;
-                self.failures.push(Failure {
-                    backend: member.backend.name().to_owned(),
-                    call,
-                    cause,
-                });
+                let backend = member.backend.name().to_owned();
+                self.failures.push(Failure { backend, call, cause });
             }
         }
-        Ok(())
     }
 
     fn mark_step(&mut self, call: &'static str, mark: impl Fn(&mut dyn ProfilerInterface)) {
-        let outcome = self.each(call, Audience::All, |backend| {
+        self.each(call, Audience::All, |backend| {
             mark(backend);
             Ok(())
         });
-        self.note(call, outcome);
     }
 }
 
@@ -117,28 +110,31 @@ impl ProfilerInterface for Backends {
         self.cycle = Some(cycle.clone());
         self.deletable = Some(cycle.folder.path().to_owned());
         self.members.iter_mut().for_each(|member| member.working = true);
-        self.each("init", Audience::Survivors, |backend| backend.init(cycle))
+        self.each("init", Audience::Survivors, |backend| backend.init(cycle));
+        Ok(())
     }
 
     fn start(&mut self) -> Result<(), BackendError> {
-        self.each("start", Audience::Survivors, |backend| backend.start())
+        self.each("start", Audience::Survivors, |backend| backend.start());
+        Ok(())
     }
 
     fn stop(&mut self) -> Result<(), BackendError> {
-        self.each("stop", Audience::Working, |backend| backend.stop())
+        self.each("stop", Audience::Working, |backend| backend.stop());
+        Ok(())
     }
 
     fn analyse(&mut self, options: &AnalyseOptions) -> Result<(), BackendError> {
         let known = self.failures.len();
-        self.each("analyse", Audience::Working, |backend| backend.analyse(options))?;
+        self.each("analyse", Audience::Working, |backend| backend.analyse(options));
         if self.failures.len() > known { Err(Collected.into()) } else { Ok(()) }
     }
 
     fn finalize(&mut self) -> Result<(), BackendError> {
-        self.each("finalize", Audience::Working, |backend| backend.finalize())?;
+        self.each("finalize", Audience::Working, |backend| backend.finalize());
         match &self.cycle {
             Some(cycle) if !cycle.metadata.is_empty() => {
-                Ok(cycle.metadata.write(&cycle.folder.metadata())?)
+                Ok(cycle.metadata.write(cycle.folder.metadata())?)
             }
             _ => Ok(()),
         }
@@ -146,14 +142,15 @@ impl ProfilerInterface for Backends {
 
     fn clear(&mut self) -> Result<(), BackendError> {
         self.members.iter_mut().for_each(|member| member.working = false);
-        self.cycle
-            .take()
-            .map_or(Ok(()), |_| self.each("clear", Audience::All, |backend| backend.clear()))
+        if self.cycle.take().is_some() {
+            self.each("clear", Audience::All, |backend| backend.clear());
+        }
+        Ok(())
     }
 
     fn delete_dir(&mut self) -> Result<(), BackendError> {
         let Some(folder) = self.deletable.take() else { return Ok(()) };
-        self.each("delete_dir", Audience::All, |backend| backend.delete_dir())?;
+        self.each("delete_dir", Audience::All, |backend| backend.delete_dir());
         fs::remove_dir_all(&folder)
             .map_err(|cause| format!("cannot remove {}: {cause}", folder.display()).into())
     }

@@ -1,5 +1,6 @@
 //! Setting a profiler up.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -45,7 +46,7 @@ impl Builder {
         }
     }
 
-    /// A disabled profiler accepts every call and does nothing. `.enabled(false).env()` leaves
+    /// A disabled profiler counts steps and records nothing. `.enabled(false).env()` leaves
     /// the choice to whoever starts the job.
     pub fn enabled(mut self, enabled: bool) -> Self {
         self.enabled = enabled;
@@ -134,5 +135,15 @@ impl Builder {
             self.backends.insert(0, Box::new(HostBackend::new(recorder.clone())));
         }
         Ok(Profiler::new(self.setup, recorder, self.backends))
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("enabled", &self.enabled)
+            .field("schedule", &self.setup.plan.schedule())
+            .field("output_path", &self.setup.output_path)
+            .finish_non_exhaustive()
     }
 }

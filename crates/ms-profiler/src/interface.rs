@@ -9,6 +9,43 @@ use crate::{BackendError, Schedule};
 /// A saved cycle calls `init`, `start`, `stop`, `finalize`, `analyse` (through the
 /// `on_trace_ready` callback) and `clear`. A back end whose `init` or `start` fails gets only
 /// `clear` and `delete_dir` for the rest of that cycle.
+///
+/// ```
+/// use ms_profiler::{AnalyseOptions, BackendError, Cycle, Profiler, ProfilerInterface};
+/// use std::{path::PathBuf, time::Instant};
+///
+/// #[derive(Default)]
+/// struct Stopwatch {
+///     file: PathBuf,
+///     readings: Vec<Instant>,
+/// }
+///
+/// impl ProfilerInterface for Stopwatch {
+///     fn init(&mut self, cycle: &Cycle) -> Result<(), BackendError> {
+///         *self = Self { file: cycle.folder.output().join("time.txt"), readings: Vec::new() };
+///         Ok(())
+///     }
+///     fn start(&mut self) -> Result<(), BackendError> {
+///         self.readings.push(Instant::now());
+///         Ok(())
+///     }
+///     fn stop(&mut self) -> Result<(), BackendError> {
+///         self.readings.push(Instant::now());
+///         Ok(())
+///     }
+///     fn analyse(&mut self, _: &AnalyseOptions) -> Result<(), BackendError> {
+///         let time = self.readings[1] - self.readings[0];
+///         Ok(std::fs::write(&self.file, format!("{time:?}"))?)
+///     }
+/// }
+///
+/// # let scratch = tempfile::tempdir()?;
+/// # let output = scratch.path();
+/// let mut profiler = Profiler::builder().output_path(output).backend(Stopwatch::default()).build()?;
+/// profiler.start()?;
+/// profiler.stop()?;
+/// # Ok::<(), BackendError>(())
+/// ```
 pub trait ProfilerInterface: Send {
     /// What errors call this back end.
     fn name(&self) -> &str {

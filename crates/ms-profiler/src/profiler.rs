@@ -1,5 +1,6 @@
 //! The profiler that a training loop drives.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -59,7 +60,7 @@ impl Profiler {
             follows_save: false,
             warnings: Vec::new(),
         };
-        if matches!(profiler.setup.plan, Plan::Cycles(schedule) if !schedule.warms_up()) {
+        if profiler.setup.plan.schedule().is_some_and(|schedule| !schedule.warms_up()) {
             profiler.warn(Warning::NoWarmUp);
         }
         profiler
@@ -87,7 +88,10 @@ impl Profiler {
     /// Saves what was recorded so far and goes on recording into a new folder. Outside a recorded
     /// step it does nothing.
     pub fn save_now(&mut self) -> Result<(), Error> {
-        if !self.running || self.action.records() {
+        if !self.running {
+            return Err(Error::NotRunning);
+        }
+        if self.action.records() {
             self.end_step()?;
             self.enter(Action::RecordAndSave);
         }
@@ -186,7 +190,7 @@ impl Profiler {
         self.backends.init(&Cycle {
             folder: RankFolder::create(output_path, worker_name.as_deref())?,
             rank: *rank,
-            schedule: if let Plan::Cycles(schedule) = plan { Some(*schedule) } else { None },
+            schedule: plan.schedule(),
             metadata: metadata.clone(),
         })
     }
@@ -201,6 +205,16 @@ impl Profiler {
     fn outcome(&mut self) -> Result<(), Error> {
         let failures = self.backends.take_failures();
         if failures.is_empty() { Ok(()) } else { Err(Error::Failed(failures)) }
+    }
+}
+
+impl fmt::Debug for Profiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Profiler")
+            .field("step", &self.step)
+            .field("action", &self.action)
+            .field("running", &self.running)
+            .finish_non_exhaustive()
     }
 }
 

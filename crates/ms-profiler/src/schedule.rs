@@ -8,6 +8,7 @@ use crate::Error;
 
 /// What the profiler does during a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Action {
     /// Nothing.
     None,
@@ -128,6 +129,13 @@ impl Plan {
             Self::Cycles(schedule) => schedule.action(step),
             Self::Custom(choose) => choose(step),
             Self::Disabled => Action::None,
+        }
+    }
+
+    pub(crate) fn schedule(&self) -> Option<Schedule> {
+        match self {
+            Self::Cycles(schedule) => Some(*schedule),
+            _ => None,
         }
     }
 

@@ -68,20 +68,8 @@ impl ProfilerInterface for HostBackend {
 
     fn analyse(&mut self, options: &AnalyseOptions) -> Result<(), BackendError> {
         let (Some(cycle), Some(recording)) = (&self.cycle, &self.finished) else { return Ok(()) };
-        let mut info = ProfilerInfo::new(cycle.rank);
-        info.set_start(recording.window.start.unix, recording.window.start.ticks);
-        info.set_dropped_events(recording.dropped);
-        info.set(
-            &["ms_profiler_info", "recorder"],
-            concat!("ms-profiler ", env!("CARGO_PKG_VERSION")),
-        );
-        info.set(&["profiler_parameters", "activities"], ["CPU"].as_slice());
-        info.set(&["profiler_parameters", "export_type"], ["text"].as_slice());
-        if let Some(schedule) = cycle.schedule {
-            info.set(&["profiler_parameters", "schedule"], serde_json::to_value(schedule)?);
-        }
         // The info goes first, so that no trace is ever without its rank and base time.
-        info.write(&cycle.folder.info(cycle.rank))?;
+        describe(cycle, recording)?.write(cycle.folder.info(cycle.rank))?;
         let path = cycle.folder.output().join(trace::FILE_NAME);
         write_file(&path, |out| recording.write(out, cycle.rank, options))?;
         tracing::info!(folder = %cycle.folder.path().display(), "profile saved");
@@ -111,4 +99,17 @@ impl ProfilerInterface for HostBackend {
     fn is_empty(&self) -> bool {
         self.recorder.store.is_empty()
     }
+}
+
+fn describe(cycle: &Cycle, recording: &Recording) -> serde_json::Result<ProfilerInfo> {
+    let mut info = ProfilerInfo::new(cycle.rank);
+    info.set_start(recording.window.start.unix, recording.window.start.ticks);
+    info.set_dropped_events(recording.dropped);
+    info.set(&["ms_profiler_info", "recorder"], concat!("ms-profiler ", env!("CARGO_PKG_VERSION")));
+    info.set(&["profiler_parameters", "activities"], ["CPU"].as_slice());
+    info.set(&["profiler_parameters", "export_type"], ["text"].as_slice());
+    if let Some(schedule) = cycle.schedule {
+        info.set(&["profiler_parameters", "schedule"], serde_json::to_value(schedule)?);
+    }
+    Ok(info)
 }

@@ -6,28 +6,33 @@ use ms_profiler_io::Nanos;
 
 use super::store::Store;
 
+const READINGS: usize = 5;
+
 /// The clocks at one moment.
 #[derive(Clone, Copy)]
 pub(super) struct Anchor {
     pub(super) ticks: u64,
     pub(super) unix: Nanos,
     steady: Instant,
+    /// The ticks that reading the clocks took.
+    uncertainty: u64,
 }
 
 impl Anchor {
     /// The tightest of a few readings, as the thread may be interrupted in one.
     pub(super) fn now(store: &Store) -> Self {
-        let reading = || {
-            let (before, steady, wall, after) =
-                (store.now(), Instant::now(), SystemTime::now(), store.now());
-            let unix = wall.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
-            (after.wrapping_sub(before), Self { ticks: before, unix: Nanos::new(unix), steady })
-        };
-        let first = reading();
-        (0..4)
-            .map(|_| reading())
-            .fold(first, |best, next| if next.0 < best.0 { next } else { best })
-            .1
+        let mut best = Self::read(store);
+        for _ in 1..READINGS {
+            best = std::cmp::min_by_key(best, Self::read(store), |anchor| anchor.uncertainty);
+        }
+        best
+    }
+
+    fn read(store: &Store) -> Self {
+        let (ticks, steady, wall) = (store.now(), Instant::now(), SystemTime::now());
+        let uncertainty = store.now().wrapping_sub(ticks);
+        let unix = wall.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
+        Self { ticks, unix: Nanos::new(unix), steady, uncertainty }
     }
 }
 

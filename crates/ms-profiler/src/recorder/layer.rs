@@ -51,7 +51,33 @@ struct Tracking {
     layer: usize,
     recorder: Recorder,
     args: Args,
-    entered: Vec<(ThreadId, u64)>,
+    /// The threads that are in the span, innermost last.
+    stays: Vec<Stay>,
+}
+
+struct Stay {
+    thread: ThreadId,
+    /// `None` if it began outside the recorded steps.
+    start: Option<u64>,
+}
+
+impl Tracking {
+    fn enter(&mut self) {
+        let start = self.recorder.is_recording().then(|| self.recorder.store.now());
+        self.stays.push(Stay { thread: thread::current().id(), start });
+    }
+
+    /// A span can outlive its cycle, and must not fill the memory after it.
+    fn exit(&mut self, name: &'static str) {
+        let (end, thread) = (self.recorder.store.now(), thread::current().id());
+        if let Some(place) = self.stays.iter().rposition(|stay| stay.thread == thread)
+            && let Some(start) = self.stays.remove(place).start
+            && self.recorder.is_recording()
+        {
+            let (name, args) = (name.into(), self.args.clone());
+            self.recorder.store.add(Entry { name, start, end, shape: Shape::Span, args });
+        }
+    }
 }
 
 impl RecorderLayer {
@@ -103,7 +129,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RecorderLayer {
         attributes.record(&mut args);
         let mut extensions = span.extensions_mut();
         let mut tracked: Tracked = extensions.remove().unwrap_or_default();
-        tracked.0.push(Tracking { layer: self.identity(), recorder, args, entered: Vec::new() });
+        tracked.0.push(Tracking { layer: self.identity(), recorder, args, stays: Vec::new() });
         extensions.insert(tracked);
     }
 
@@ -119,38 +145,20 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for RecorderLayer {
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        self.with_tracking(context.span(id), |tracking| {
-            tracking.entered.push((thread::current().id(), tracking.recorder.store.now()));
-        });
+        self.with_tracking(context.span(id), Tracking::enter);
     }
 
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
         let Some(name) = context.metadata(id).map(tracing::Metadata::name) else { return };
-        self.with_tracking(context.span(id), |Tracking { recorder, args, entered, .. }| {
-            let (end, this_thread) = (recorder.store.now(), thread::current().id());
-            let (_, start) =
-                entered.remove(entered.iter().rposition(|(thread, _)| *thread == this_thread)?);
-            recorder.store.add(Entry {
-                name: name.into(),
-                start,
-                end,
-                shape: Shape::Span,
-                args: args.clone(),
-            });
-            Some(())
-        });
+        self.with_tracking(context.span(id), |tracking| tracking.exit(name));
     }
 
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let Some(recorder) = self.recorder_for(|| context.event_span(event)) else { return };
         let mut args = Args::default();
         event.record(&mut args);
-        let name = match args
-            .0
-            .iter()
-            .position(|(key, _)| *key == "message")
-            .map(|index| args.0.remove(index))
-        {
+        let message = args.0.iter().position(|(key, _)| *key == "message");
+        let name = match message.map(|place| args.0.remove(place)) {
             Some((_, Value::String(message))) => message.into(),
             _ => event.metadata().name().into(),
         };

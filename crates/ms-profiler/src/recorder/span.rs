@@ -1,6 +1,7 @@
 //! The guard of an open span.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -51,6 +52,12 @@ impl<'r> Span<'r> {
             details.get_or_insert_with(fresh).args.set(key, value.into());
         }
         self
+    }
+}
+
+impl fmt::Debug for Span<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Span").field("recorded", &self.open.is_some()).finish_non_exhaustive()
     }
 }
 

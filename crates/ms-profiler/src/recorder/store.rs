@@ -32,7 +32,14 @@ struct Lane {
     id: u32,
     name: String,
     reader: staging::Reader,
-    kept: Mutex<(Vec<Block>, Vec<Entry>)>,
+    kept: Mutex<Kept>,
+}
+
+/// What has left a thread's staging buffer, or never went through it.
+#[derive(Default)]
+struct Kept {
+    blocks: Vec<Block>,
+    entries: Vec<Entry>,
 }
 
 /// What one thread recorded.
@@ -113,7 +120,7 @@ impl Store {
 
     pub(super) fn add(self: &Arc<Self>, entry: Entry) {
         if self.admit(entry.footprint(), 1) {
-            self.with_inlet(|inlet| lock(&inlet.lane.kept).1.push(entry));
+            self.with_inlet(|inlet| lock(&inlet.lane.kept).entries.push(entry));
         }
     }
 
@@ -142,7 +149,7 @@ impl Store {
             let thread_lives = Arc::strong_count(lane) > 1;
             let mut staged = Vec::new();
             lane.reader.take(|spans| staged.extend_from_slice(spans));
-            let (mut blocks, entries) = std::mem::take(&mut *lock(&lane.kept));
+            let Kept { mut blocks, entries } = std::mem::take(&mut *lock(&lane.kept));
             blocks.push(staged);
             threads.push(ThreadEvents { id: lane.id, name: lane.name.clone(), blocks, entries });
             thread_lives
@@ -156,7 +163,7 @@ impl Store {
             let mut block = lock(&self.tally.reserve).pop().unwrap_or_default();
             block.clear();
             block.extend_from_slice(spans);
-            lock(&lane.kept).0.push(block);
+            lock(&lane.kept).blocks.push(block);
         }
     }
 

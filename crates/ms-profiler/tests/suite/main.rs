@@ -1,5 +1,7 @@
 //! The public API, as a training loop uses it.
 
+#[cfg(unix)]
+mod interrupted;
 #[cfg(feature = "layer")]
 mod layer;
 mod recording;

@@ -79,7 +79,7 @@ fn events_beyond_the_cap_are_counted() {
     (0..10_000).for_each(|_| drop(recorder.span("work")));
     profiler.stop().unwrap();
     let folder = &folders(output.path())[0];
-    let dropped = ProfilerInfo::read(&folder.info(Rank::new(0))).unwrap().dropped_events().unwrap();
+    let dropped = ProfilerInfo::read(folder.info(Rank::new(0))).unwrap().dropped_events().unwrap();
     assert!(dropped > 5_000);
     assert_eq!(named(folder, "work").len() as u64 + dropped, 10_000);
     assert_eq!(named(folder, "Dropped events")[0]["args"]["count"], dropped);

@@ -72,6 +72,7 @@ fn schedules_are_exact_and_checked() {
         r#"{"schedule":{"active":0}}"#,
         r#"{"schedule":{"active":1,"wait":-1}}"#,
         r#"{"shedule":1}"#,
+        r#"{"schedule":[0,1,3]}"#,
     ] {
         assert!(matches!(Profiler::builder().json(json), Err(Error::Settings(_))), "{json}");
     }
