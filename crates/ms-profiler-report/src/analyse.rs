@@ -1,5 +1,6 @@
 //! From paths to a report.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -34,12 +35,21 @@ impl Options {
     }
 }
 
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options").field("baseline", &self.baseline).finish_non_exhaustive()
+    }
+}
+
 /// Reads one job's profiles, in parallel, and says where its time goes. A path is a parent folder,
-/// a rank folder or a trace.
+/// a rank folder or a trace. The crate's front page has an example.
+///
+/// Input that is damaged or incomplete gives a partial report. It is an error only if nothing of
+/// the job, or of the baseline, can be used.
 pub fn analyse(paths: &[impl AsRef<Path>], options: &Options) -> Result<Report, Error> {
     let progress = options.progress.as_deref().unwrap_or(&|_, _| {});
     let job = read::job(paths, progress)?;
     let baseline =
         options.baseline.as_ref().map(|path| read::job(&[path], progress)).transpose()?;
-    Ok(decide::report(job, baseline.as_ref()))
+    Ok(decide::report(&job, baseline.as_ref()))
 }

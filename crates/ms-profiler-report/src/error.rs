@@ -8,12 +8,12 @@ use std::path::PathBuf;
 #[non_exhaustive]
 pub enum Error {
     /// Nothing under the paths could be used. The text gives the causes.
-    #[error("found no usable profile: {0}")]
+    #[error("{0}")]
     NoProfile(String),
-    /// A file could not be read or written.
+    /// A path could not be opened, or a file could not be written.
     #[error(transparent)]
     File(#[from] ms_profiler_io::Error),
-    /// Writing this file would destroy a part of the profile.
-    #[error("{} belongs to the profile and would be overwritten; choose another place", .0.display())]
+    /// Writing this file would destroy a part of a profile.
+    #[error("cannot write {}: it belongs to a profile; choose another place", .0.display())]
     WouldOverwrite(PathBuf),
 }

@@ -16,5 +16,5 @@ pub use crate::analyse::{Options, analyse};
 pub use crate::error::Error;
 pub use crate::report::{
     Change, Code, Comparison, Finding, Gap, GapCode, OperatorSummary, RankSummary, Report, Source,
-    StepSummary, Wait,
+    StepSummary, Verdict, Wait,
 };

@@ -1,4 +1,4 @@
-//! Numbers and ranks in sentences.
+//! Numbers, ranks and names in sentences.
 
 use crate::{Nanos, Rank};
 
@@ -50,4 +50,12 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 pub(crate) fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// Replaces what could steer a terminal or reorder the text around it.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'),
+        "\u{fffd}",
+    )
 }

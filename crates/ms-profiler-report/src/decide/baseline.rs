@@ -4,7 +4,10 @@ use std::cmp::Reverse;
 
 use super::operators::Usage;
 use crate::model::{Profile, Step};
-use crate::{Change, Comparison, Nanos, words};
+use crate::{Change, Comparison, words};
+
+/// The summary names what grew by more than this share of the step.
+const NOTICEABLE: f64 = 0.005;
 
 /// `None` if either side has no complete step.
 pub(super) fn compare(before: &[Profile], after: &[Profile]) -> Option<Comparison> {
@@ -25,8 +28,8 @@ pub(super) fn compare(before: &[Profile], after: &[Profile]) -> Option<Compariso
     let step = change("step", Step::length)?;
     let mut parts = vec![
         change("computing", Step::computing)?,
-        change("exposed communication", |step| step.times.exposed_communication.get() as f64)?,
-        change("free", |step| (step.times.free + step.pause.unwrap_or_default()).get() as f64)?,
+        change("exposed communication", Step::exposed_communication)?,
+        change("free", Step::free)?,
     ];
     let of_rank = |(old, new): &(&Profile, &Profile)| {
         Some(Change::new(
@@ -40,20 +43,24 @@ pub(super) fn compare(before: &[Profile], after: &[Profile]) -> Option<Compariso
         list.sort_by_key(|change| Reverse(change.growth()));
     }
     let operators = Usage::of(after.into_iter()).changes_since(&Usage::of(before.into_iter()));
+    let summary = summary(&step, &parts, &operators);
+    Some(Comparison { summary, step, parts, ranks, operators })
+}
 
+fn summary(step: &Change, parts: &[Change], operators: &[Change]) -> String {
     let mut summary = format!(
         "A step takes {}, against {} in the baseline.",
         words::nanos(step.after),
         words::nanos(step.before)
     );
-    let noticeable = Nanos::new(step.before.get() / 200);
-    for (what, list) in [("Of its parts", &parts), ("Of the operators", &operators)] {
-        if let Some(first) = list.first().filter(|first| first.growth() > noticeable) {
+    let noticeable = step.before.get() as f64 * NOTICEABLE;
+    for (what, list) in [("Of its parts", parts), ("Of the operators", operators)] {
+        if let Some(first) = list.first().filter(|first| first.growth().get() as f64 > noticeable) {
             summary +=
                 &format!(" {what}, {} grew most, by {}.", first.name, words::nanos(first.growth()));
         }
     }
-    Some(Comparison { summary, step, parts, ranks, operators })
+    summary
 }
 
 fn mean(ranks: &[&Profile], figure: fn(&Step) -> f64) -> Option<f64> {

@@ -2,50 +2,67 @@
 
 use std::collections::BTreeMap;
 
-use super::matching::{Meeting, call};
+use super::meeting::Meeting;
 use crate::Nanos;
-use crate::model::Profile;
+use crate::model::{Call, Profile};
+
+/// Two ranks that met. Collectives sort first: a buffered send can end long before its receive.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Pair {
+    point_to_point: bool,
+    low: usize,
+    high: usize,
+}
+
+/// A clock, as so much ahead of another rank's.
+#[derive(Clone, Copy)]
+struct Relative {
+    to: usize,
+    ahead: Nanos,
+}
 
 /// How far each rank's clock is ahead of the lowest rank's that it is connected with.
 pub(super) fn offsets(ranks: &[Profile], meetings: &[Meeting]) -> Vec<Option<Nanos>> {
-    // Collectives sort first: a buffered send can end long before its receive.
-    let mut differences = BTreeMap::<_, Vec<Nanos>>::new();
-    for meeting in meetings {
-        let (first, first_end) = (meeting.0[0].0, call(ranks, meeting.0[0]).time.end);
-        // An old communication file has no start times.
-        let timed = meeting
-            .calls(ranks)
-            .all(|(_, own)| own.inside.is_none() || own.time.start != Nanos::ZERO);
-        for (rank, own) in meeting.calls(ranks).skip(1).filter(|_| timed) {
-            differences
-                .entry((!meeting.is_collective(ranks), first, rank))
-                .or_default()
-                .push(own.time.end - first_end);
-        }
-    }
-    // Each rank points towards the lowest of its cluster, with its offset from the rank it points to.
-    let mut towards: Vec<Option<(usize, Nanos)>> = vec![None; ranks.len()];
+    // Each rank points towards the lowest of its cluster.
+    let mut towards: Vec<Option<Relative>> = vec![None; ranks.len()];
     let mut connected = vec![false; ranks.len()];
-    for ((_, low, high), mut samples) in differences {
+    for (pair, mut samples) in differences(ranks, meetings) {
         let middle = samples.len() / 2;
-        let ahead = *samples.select_nth_unstable(middle).1;
-        let ((low_root, low_offset), (high_root, high_offset)) =
-            (root(&towards, low), root(&towards, high));
-        let between_roots = low_offset + ahead - high_offset;
-        if low_root < high_root {
-            towards[high_root] = Some((low_root, between_roots));
-        } else if high_root < low_root {
-            towards[low_root] = Some((high_root, Nanos::ZERO - between_roots));
+        let (_, &mut median, _) = samples.select_nth_unstable(middle);
+        let (low, high) = (to_root(&towards, pair.low), to_root(&towards, pair.high));
+        let between_roots = low.ahead + median - high.ahead;
+        if low.to < high.to {
+            towards[high.to] = Some(Relative { to: low.to, ahead: between_roots });
+        } else if high.to < low.to {
+            towards[low.to] = Some(Relative { to: high.to, ahead: Nanos::ZERO - between_roots });
         }
-        (connected[low], connected[high]) = (true, true);
+        (connected[pair.low], connected[pair.high]) = (true, true);
     }
-    (0..ranks.len()).map(|rank| connected[rank].then(|| root(&towards, rank).1)).collect()
+    (0..ranks.len()).map(|rank| connected[rank].then(|| to_root(&towards, rank).ahead)).collect()
 }
 
-fn root(towards: &[Option<(usize, Nanos)>], mut rank: usize) -> (usize, Nanos) {
-    let mut offset = Nanos::ZERO;
-    while let Some((next, ahead)) = towards[rank] {
-        (rank, offset) = (next, offset + ahead);
+/// How much later each member's call ends than the lowest member's.
+fn differences(ranks: &[Profile], meetings: &[Meeting]) -> BTreeMap<Pair, Vec<Nanos>> {
+    // An old communication file has no start times.
+    let is_timed = |call: &Call| call.inside.is_none() || call.time.start != Nanos::ZERO;
+    let mut differences = BTreeMap::<Pair, Vec<Nanos>>::new();
+    for meeting in meetings {
+        if !meeting.calls(ranks).all(|(_, call)| is_timed(call)) {
+            continue;
+        }
+        let (first, point_to_point) = (meeting.members[0], !meeting.is_collective(ranks));
+        for (high, call) in meeting.calls(ranks).skip(1) {
+            let samples = differences.entry(Pair { point_to_point, low: first.rank, high });
+            samples.or_default().push(call.time.end - first.call(ranks).time.end);
+        }
     }
-    (rank, offset)
+    differences
+}
+
+fn to_root(towards: &[Option<Relative>], rank: usize) -> Relative {
+    let mut clock = Relative { to: rank, ahead: Nanos::ZERO };
+    while let Some(next) = towards[clock.to] {
+        clock = Relative { to: next.to, ahead: clock.ahead + next.ahead };
+    }
+    clock
 }

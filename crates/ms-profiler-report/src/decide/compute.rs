@@ -2,6 +2,7 @@
 
 use super::excess::{self, Excess, lower_median};
 use super::operators::Usage;
+use super::stages::Stage;
 use super::{BLAME_SHARE, Facts, waits};
 use crate::model::Step;
 use crate::{Code, Finding, words};
@@ -9,11 +10,19 @@ use crate::{Code, Finding, words};
 /// How much longer than its peers a rank, and a stage, must compute.
 const RANK_MARGIN: f64 = 0.05;
 const STAGE_MARGIN: f64 = 0.10;
+/// A finding names at most this many operators, each with at least this share of its cost.
 const NAMED_OPERATORS: usize = 5;
+const NAMED_SHARE: f64 = 0.05;
+
+/// A stage, and how long its usual member computes in a step.
+struct Load<'a> {
+    stage: &'a Stage,
+    computing: f64,
+}
 
 pub(super) fn findings(facts: &Facts<'_>) -> Vec<Finding> {
     let mut findings: Vec<Finding> =
-        facts.stages.iter().flat_map(|(_, members)| within_stage(facts, members)).collect();
+        facts.stages.iter().flat_map(|stage| within_stage(facts, &stage.members)).collect();
     findings.extend(between_stages(facts));
     findings
 }
@@ -44,13 +53,14 @@ fn within_stage(facts: &Facts<'_>, members: &[usize]) -> Vec<Finding> {
 fn slow_ranks(facts: &Facts<'_>, group: &[Excess], usual: &Usage<'_>) -> Finding {
     let culprits: Vec<usize> = group.iter().map(|one| one.rank).collect();
     let (worst, usage) = (&group[0], Usage::of(facts.profiles(&culprits)));
-    let (code, cause) = match facts.ranks[worst.rank].on_host {
-        _ if usage.grew_by_calls(usual) => (Code::UnevenWork, "More work than the peers have"),
-        true => (Code::SlowDevice, "Slow computing"),
-        false if usage.is_known() && usual.is_known() && !usage.slowed_throughout(usual) => {
-            (Code::SlowDevice, "Slow operators")
-        }
-        false => (Code::SlowDevice, "A slow device"),
+    let (code, cause) = if usage.grew_by_calls(usual) {
+        (Code::UnevenWork, "More work than the peers have")
+    } else if facts.ranks[worst.rank].on_host {
+        (Code::SlowDevice, "Slow computing")
+    } else if usage.is_known() && usual.is_known() && !usage.slowed_throughout(usual) {
+        (Code::SlowDevice, "Slow operators")
+    } else {
+        (Code::SlowDevice, "A slow device")
     };
     let message = format!(
         "{cause} on {}: {} of computing a step, against {} on the peers.",
@@ -58,49 +68,48 @@ fn slow_ranks(facts: &Facts<'_>, group: &[Excess], usual: &Usage<'_>) -> Finding
         words::time(worst.peers + worst.mean),
         words::time(worst.peers),
     );
-    let mut finding = explained(facts, code, &culprits, worst.mean, message, (&usage, usual));
+    let mut finding = explained(facts, code, &culprits, worst.mean, message, &usage, usual);
     finding.evidence.extend(worst.steps_evidence());
     finding
 }
 
 fn between_stages(facts: &Facts<'_>) -> Vec<Finding> {
-    // The lower median keeps one slow device from condemning its stage.
-    let level = |members: &[usize]| {
-        lower_median(facts.profiles(members).filter_map(|rank| rank.mean(Step::computing)))
+    let loads: Vec<Load<'_>> = facts.stages.iter().filter_map(|stage| load(facts, stage)).collect();
+    loads.iter().filter_map(|load| overloaded(facts, load, &loads)).collect()
+}
+
+/// The lower median keeps one slow device from condemning its stage.
+fn load<'a>(facts: &Facts<'_>, stage: &'a Stage) -> Option<Load<'a>> {
+    let means = facts.profiles(&stage.members).filter_map(|rank| rank.mean(Step::computing));
+    Some(Load { stage, computing: lower_median(means)? })
+}
+
+fn overloaded(facts: &Facts<'_>, load: &Load<'_>, all: &[Load<'_>]) -> Option<Finding> {
+    let Stage { number, members } = load.stage;
+    let others = || all.iter().filter(|other| other.stage.number != *number);
+    let usual_computing = lower_median(others().map(|other| other.computing))?;
+    let cost = load.computing - usual_computing;
+    if !facts.matters(cost, BLAME_SHARE) || cost < usual_computing * STAGE_MARGIN {
+        return None;
+    }
+    let typical = others().find(|other| other.computing == usual_computing)?;
+    let usage = Usage::of(facts.profiles(members));
+    let usual = Usage::of(facts.profiles(&typical.stage.members));
+    let ranks = words::ranks(&facts.numbers(members));
+    let (code, cause) = if members.len() == 1 && usage.slowed_throughout(&usual) {
+        let cause =
+            format!("A slow device on {ranks}, which runs the same operators as the others");
+        (Code::SlowDevice, cause)
+    } else {
+        (Code::UnbalancedStage, format!("Pipeline stage {number} ({ranks}) is overloaded"))
     };
-    let levels: Vec<_> = facts
-        .stages
-        .iter()
-        .filter_map(|(stage, members)| Some((*stage, members, level(members)?)))
-        .collect();
-    let judge = |&(stage, members, level): &(u32, &Vec<usize>, f64)| {
-        let others = || levels.iter().filter(|other| other.0 != stage);
-        let usual_level = lower_median(others().map(|other| other.2))?;
-        let cost = level - usual_level;
-        if !facts.matters(cost, BLAME_SHARE) || cost < usual_level * STAGE_MARGIN {
-            return None;
-        }
-        let (_, usual_members, _) = others().find(|other| other.2 == usual_level)?;
-        let (usage, usual) =
-            (Usage::of(facts.profiles(members)), Usage::of(facts.profiles(usual_members)));
-        let ranks = words::ranks(&facts.numbers(members));
-        let (code, cause) = if members.len() == 1 && usage.slowed_throughout(&usual) {
-            (
-                Code::SlowDevice,
-                format!("A slow device on {ranks}, which runs the same operators as the others"),
-            )
-        } else {
-            (Code::UnbalancedStage, format!("Pipeline stage {stage} ({ranks}) is overloaded"))
-        };
-        let others = if levels.len() == 2 { "the other stage" } else { "a typical stage" };
-        let message = format!(
-            "{cause}: {} of computing a step, against {} on {others}.",
-            words::time(level),
-            words::time(usual_level)
-        );
-        Some(explained(facts, code, members, cost, message, (&usage, &usual)))
-    };
-    levels.iter().filter_map(judge).collect()
+    let others = if all.len() == 2 { "the other stage" } else { "a typical stage" };
+    let message = format!(
+        "{cause}: {} of computing a step, against {} on {others}.",
+        words::time(load.computing),
+        words::time(usual_computing)
+    );
+    Some(explained(facts, code, members, cost, message, &usage, &usual))
 }
 
 /// Adds the operators that make the difference, and who waits.
@@ -110,10 +119,11 @@ fn explained(
     culprits: &[usize],
     cost: f64,
     mut message: String,
-    (usage, usual): (&Usage<'_>, &Usage<'_>),
+    usage: &Usage<'_>,
+    usual: &Usage<'_>,
 ) -> Finding {
     let mut operators = usage.changes_since(usual);
-    operators.retain(|change| change.growth().get() as f64 >= cost * 0.05);
+    operators.retain(|change| change.growth().get() as f64 >= cost * NAMED_SHARE);
     operators.truncate(NAMED_OPERATORS);
     if let Some(first) = operators.first() {
         message += &format!(" {} adds the most, {}.", first.name, words::nanos(first.growth()));

@@ -9,6 +9,9 @@ const NORMAL_SPREAD: f64 = 1.4826;
 /// Below these, no spread can be told from the steps or from the ranks.
 const MIN_STEPS: usize = 3;
 const MIN_RANKS: usize = 8;
+/// A step has a part in the excess from this share of the worst step's.
+const NOTABLE_STEP: f64 = 0.25;
+const LISTED_STEPS: usize = 8;
 
 #[derive(Clone)]
 pub(super) struct Excess {
@@ -21,6 +24,16 @@ pub(super) struct Excess {
     /// The steps that hold most of the excess, if they are a minority.
     pub(super) only_in: Vec<u64>,
 }
+
+/// One rank against its peers in one step.
+struct Sample {
+    step: u64,
+    excess: f64,
+    peers: f64,
+}
+
+/// Each rank's samples. No list is empty.
+type Samples = BTreeMap<usize, Vec<Sample>>;
 
 fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
     let mut values: Vec<f64> = values.collect();
@@ -44,55 +57,65 @@ pub(super) fn over_peers(
     members: &[usize],
     figure: impl Fn(&Step) -> f64,
 ) -> Vec<Excess> {
+    let samples = samples(ranks, members, figure);
+    let (step_noise, rank_noise) = (noise_between_steps(&samples), noise_between_ranks(&samples));
+    // In standard deviations. Among more ranks, one strays further by chance.
+    let margin = 2.5 + 0.5 * (members.len() as f64).ln();
+    let judge = |(rank, steps): (usize, Vec<Sample>)| {
+        let mean = mean_of(&steps, |sample| sample.excess);
+        let noise = rank_noise.max(step_noise / (steps.len() as f64).sqrt());
+        let peers = mean_of(&steps, |sample| sample.peers);
+        Excess { rank, mean, peers, stands_out: mean > margin * noise, only_in: only_in(&steps) }
+    };
+    samples.into_iter().map(judge).collect()
+}
+
+fn samples(ranks: &[Profile], members: &[usize], figure: impl Fn(&Step) -> f64) -> Samples {
     let mut by_step = BTreeMap::<u64, Vec<(f64, usize)>>::new();
     for &rank in members {
-        ranks[rank]
-            .complete_steps()
-            .for_each(|step| by_step.entry(step.number).or_default().push((figure(step), rank)));
+        for step in ranks[rank].complete_steps() {
+            by_step.entry(step.number).or_default().push((figure(step), rank));
+        }
     }
-    let mut by_rank = BTreeMap::<usize, Vec<(u64, f64, f64)>>::new();
+    let mut samples = Samples::new();
     for (step, mut values) in by_step.into_iter().filter(|(_, values)| values.len() > 1) {
-        values.sort_by(|a, b| a.0.total_cmp(&b.0));
+        values.sort_by(|(a, _), (b, _)| a.total_cmp(b));
         let middle = (values.len() - 2) / 2;
         for (place, &(value, rank)) in values.iter().enumerate() {
-            let peers = values[middle + usize::from(place <= middle)].0;
-            by_rank.entry(rank).or_default().push((step, value - peers, peers));
+            // Leaving out a value at or below the middle moves the median up by one place.
+            let (peers, _) = values[middle + usize::from(place <= middle)];
+            samples.entry(rank).or_default().push(Sample { step, excess: value - peers, peers });
         }
     }
-    let deviations = by_rank.values().filter(|steps| steps.len() >= MIN_STEPS).flat_map(|steps| {
-        let usual = lower_median(steps.iter().map(|step| step.1)).unwrap_or(0.0);
-        steps.iter().map(move |step| (step.1 - usual).abs())
+    samples
+}
+
+fn mean_of(steps: &[Sample], figure: fn(&Sample) -> f64) -> f64 {
+    steps.iter().map(figure).sum::<f64>() / steps.len() as f64
+}
+
+fn noise_between_steps(samples: &Samples) -> f64 {
+    let deviations = samples.values().filter(|steps| steps.len() >= MIN_STEPS).flat_map(|steps| {
+        let usual = lower_median(steps.iter().map(|sample| sample.excess)).unwrap_or(0.0);
+        steps.iter().map(move |sample| (sample.excess - usual).abs())
     });
-    let step_noise = upper_median(deviations).unwrap_or(0.0) * NORMAL_SPREAD;
-    let mean_of = |steps: &[(u64, f64, f64)]| {
-        steps.iter().map(|step| step.1).sum::<f64>() / steps.len() as f64
-    };
-    // Only the fast half shows how much healthy ranks differ.
-    let means = sorted(by_rank.values().map(|steps| mean_of(steps)));
-    let rank_noise = match means.len() {
+    upper_median(deviations).unwrap_or(0.0) * NORMAL_SPREAD
+}
+
+/// Only the fast half shows how much healthy ranks differ.
+fn noise_between_ranks(samples: &Samples) -> f64 {
+    let means = sorted(samples.values().map(|steps| mean_of(steps, |sample| sample.excess)));
+    match means.len() {
         count @ MIN_RANKS.. => (means[(count - 1) / 2] - means[(count - 1) / 4]) * NORMAL_SPREAD,
         _ => 0.0,
-    };
-    // Among more ranks, one strays further by chance.
-    let margin = 2.5 + 0.5 * (members.len() as f64).ln();
-    let excess = |(rank, steps): (usize, Vec<(u64, f64, f64)>)| {
-        let (mean, count) = (mean_of(&steps), steps.len() as f64);
-        let worst = steps.iter().map(|step| step.1).fold(0.0, f64::max);
-        let mut only_in: Vec<u64> =
-            steps.iter().filter(|step| step.1 * 4.0 > worst).map(|step| step.0).collect();
-        if only_in.len() * 2 > steps.len() {
-            only_in.clear();
-        }
-        let stands_out = mean > margin * rank_noise.max(step_noise / count.sqrt());
-        Excess {
-            rank,
-            mean,
-            peers: steps.iter().map(|step| step.2).sum::<f64>() / count,
-            stands_out,
-            only_in,
-        }
-    };
-    by_rank.into_iter().map(excess).collect()
+    }
+}
+
+fn only_in(steps: &[Sample]) -> Vec<u64> {
+    let worst = steps.iter().map(|sample| sample.excess).fold(0.0, f64::max);
+    let notable = steps.iter().filter(|sample| sample.excess > worst * NOTABLE_STEP);
+    let numbers: Vec<u64> = notable.map(|sample| sample.step).collect();
+    if numbers.len() * 2 > steps.len() { Vec::new() } else { numbers }
 }
 
 /// Groups ranks whose excess is at least half of their group's largest, which comes first.
@@ -110,11 +133,10 @@ pub(super) fn fold(mut culprits: Vec<Excess>) -> Vec<Vec<Excess>> {
 
 impl Excess {
     pub(super) fn steps_evidence(&self) -> Option<String> {
-        let shown: Vec<String> = self.only_in.iter().take(8).map(u64::to_string).collect();
-        let (plural, more) = (
-            if shown.len() > 1 { "s" } else { "" },
-            if self.only_in.len() > 8 { ", ..." } else { "" },
-        );
+        let shown: Vec<String> =
+            self.only_in.iter().take(LISTED_STEPS).map(u64::to_string).collect();
+        let plural = if shown.len() > 1 { "s" } else { "" };
+        let more = if self.only_in.len() > LISTED_STEPS { ", ..." } else { "" };
         (!shown.is_empty())
             .then(|| format!("It happens only in step{plural} {}{more}.", shown.join(", ")))
     }

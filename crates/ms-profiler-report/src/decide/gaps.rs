@@ -26,59 +26,65 @@ pub(super) fn step_numbers(ranks: &[Profile]) -> BTreeSet<u64> {
     ranks.iter().flat_map(|rank| &rank.steps).map(|step| step.number).chain(of_calls).collect()
 }
 
-/// The readers' gaps and the job's, with equal ones folded, the gravest first.
-pub(super) fn all(facts: &Facts<'_>, from_reading: &[Gap], baseline: Option<&Job>) -> Vec<Gap> {
-    let mut gaps = from_reading.to_vec();
-    let in_baseline =
-        baseline.iter().flat_map(|baseline| &baseline.gaps).filter(|gap| gap.code.makes_partial());
-    gaps.extend(
-        in_baseline.map(|gap| Gap::new(gap.code, format!("in the baseline, {}", gap.message))),
-    );
-    gaps.extend(unread(facts));
-    let has_company = facts.ranks.len() > 1;
-    for (profile, &matched) in facts.ranks.iter().zip(&facts.waits.matched_calls) {
-        let Profile { steps, calls, links, .. } = profile;
-        let lacks = [
-            (
-                steps.is_empty(),
-                GapCode::NoEvents,
-                "there is no trace, kernel table or step table to measure steps from",
-            ),
-            (
-                !steps.is_empty() && (steps.len() as f64) < facts.step_count,
-                GapCode::UnequalSteps,
-                "some of the job's steps were not recorded",
-            ),
-            (
-                has_company && matched == 0,
-                GapCode::UnmatchedCalls,
-                "no communication call was matched with another rank's, so waiting is unknown",
-            ),
-            (
-                matched > 0 && calls.iter().any(|call| call.group.is_empty()),
-                GapCode::UnmatchedCalls,
-                "the calls name no group, so they were matched by their order, as if all ranks took part",
-            ),
-            (
-                !profile.on_host && !calls.is_empty() && links.is_empty(),
-                GapCode::NoBandwidth,
-                "there are no bandwidth figures, so single links were not judged",
-            ),
-        ];
-        gaps.extend(
-            lacks
-                .into_iter()
-                .filter(|lack| lack.0)
-                .map(|(_, code, message)| Gap::new(code, message).about([profile.rank])),
-        );
+pub(super) fn of_job(facts: &Facts<'_>) -> Vec<Gap> {
+    let of_ranks = (0..facts.ranks.len()).flat_map(|place| of_rank(facts, place));
+    of_ranks.chain(unread(facts)).collect()
+}
+
+pub(super) fn of_baseline(baseline: &Job, compared: bool) -> Vec<Gap> {
+    let grave = baseline.gaps.iter().filter(|gap| gap.code.makes_partial());
+    let mut gaps: Vec<Gap> =
+        grave.map(|gap| Gap::new(gap.code, format!("in the baseline, {}", gap.message))).collect();
+    if !compared {
+        let message = "the baseline was not compared, as it or the job has no complete step";
+        gaps.push(Gap::new(GapCode::NoComparison, message));
     }
+    gaps
+}
+
+/// Makes one of gaps that differ only in their ranks, and puts the gravest first.
+pub(super) fn fold(gaps: Vec<Gap>) -> Vec<Gap> {
     let mut folded = BTreeMap::<_, BTreeSet<Rank>>::new();
-    gaps.into_iter()
-        .for_each(|gap| folded.entry((gap.code, gap.message)).or_default().extend(gap.ranks));
+    for gap in gaps {
+        folded.entry((gap.code, gap.message)).or_default().extend(gap.ranks);
+    }
     folded
         .into_iter()
         .map(|((code, message), ranks)| Gap::new(code, message).about(ranks))
         .collect()
+}
+
+fn of_rank(facts: &Facts<'_>, place: usize) -> Vec<Gap> {
+    let Profile { rank, steps, calls, links, on_host, .. } = &facts.ranks[place];
+    let has_matches = facts.waits.matched_calls[place] > 0;
+    let mut gaps = Vec::new();
+    let mut note = |code, message| gaps.push(Gap::new(code, message).about([*rank]));
+    if steps.is_empty() {
+        note(
+            GapCode::NoEvents,
+            "there is no trace, kernel table or step table to measure steps from",
+        );
+    } else if (steps.len() as f64) < facts.step_count {
+        note(GapCode::UnequalSteps, "some of the job's steps were not recorded");
+    }
+    if !has_matches && facts.ranks.len() > 1 {
+        note(
+            GapCode::UnmatchedCalls,
+            "no communication call was matched with another rank's, so waiting is unknown",
+        );
+    } else if has_matches && calls.iter().any(|call| call.group.is_empty()) {
+        note(
+            GapCode::UnmatchedCalls,
+            "the calls name no group, so they were matched by their order, as if all ranks took part",
+        );
+    }
+    if !on_host && !calls.is_empty() && links.is_empty() {
+        note(
+            GapCode::NoBandwidth,
+            "there are no bandwidth figures, so single links were not judged",
+        );
+    }
+    gaps
 }
 
 fn unread(facts: &Facts<'_>) -> Option<Gap> {

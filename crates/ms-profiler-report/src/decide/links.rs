@@ -7,29 +7,66 @@ use ms_profiler_io::GroupRank;
 use petgraph::unionfind::UnionFind;
 
 use super::excess::upper_median;
+use super::meeting::Meeting;
 use super::{BLAME_SHARE, Facts};
-use crate::model::Profile;
+use crate::model::{LinkUse, Profile};
 use crate::{Code, Finding, words};
 
 /// Smaller transfers measure latency, not bandwidth.
 const MIN_BYTES: u64 = 1_000_000;
 /// A link is slow below this share of the usual bandwidth.
 const SLOW: f64 = 0.7;
+/// Sizes within one power of this are alike.
+const SIZE_BASE: u64 = 8;
+
+/// What bandwidth depends on. Transfers of one class are compared.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Class<'a> {
+    transport: &'a str,
+    op: &'a str,
+    size_order: u32,
+    /// For a whole call: groups of another size have other routes.
+    members: Option<usize>,
+}
 
 struct Sample<'a> {
     /// The ranks that are known to take part: one end, both ends with the sender first, or a group.
     ranks: Vec<usize>,
-    /// Bandwidth depends on the transport, the operator and the order of the size.
-    class: (&'a str, &'a str, u32),
+    class: Class<'a>,
     bytes: f64,
     time: f64,
 }
 
+/// All that went over one link.
 #[derive(Default)]
-struct Tally {
+struct Link<'a> {
+    ranks: &'a [usize],
+    transport: &'a str,
     bytes: f64,
     time: f64,
+    /// What like links would have taken.
     usual_time: f64,
+}
+
+impl<'a> Sample<'a> {
+    fn new(
+        ranks: Vec<usize>,
+        transport: &'a str,
+        op: &'a str,
+        bytes: u64,
+        time: f64,
+    ) -> Option<Self> {
+        (bytes >= MIN_BYTES && time > 0.0).then(|| {
+            let class = Class { transport, op, size_order: bytes.ilog(SIZE_BASE), members: None };
+            Self { ranks, class, bytes: bytes as f64, time }
+        })
+    }
+}
+
+impl Link<'_> {
+    fn cost(&self, facts: &Facts<'_>) -> f64 {
+        (self.time - self.usual_time) / facts.step_count
+    }
 }
 
 pub(super) fn findings(facts: &Facts<'_>) -> Vec<Finding> {
@@ -37,125 +74,118 @@ pub(super) fn findings(facts: &Facts<'_>) -> Vec<Finding> {
     if samples.is_empty() {
         samples = of_whole_calls(facts);
     }
-    let mut classes = HashMap::<_, Vec<f64>>::default();
-    samples.iter().for_each(|sample| {
-        classes.entry(sample.class).or_default().push(sample.bytes / sample.time)
+    let mut slow = sum_by_link(&samples);
+    slow.retain(|link| {
+        link.usual_time < link.time * SLOW && facts.matters(link.cost(facts), BLAME_SHARE)
     });
-    let usual: HashMap<_, f64> = classes
+    clusters(slow, facts.ranks.len()).filter_map(|cluster| finding(facts, &cluster)).collect()
+}
+
+fn sum_by_link<'a>(samples: &'a [Sample<'a>]) -> Vec<Link<'a>> {
+    let mut rates = HashMap::<Class<'_>, Vec<f64>>::default();
+    for sample in samples {
+        rates.entry(sample.class).or_default().push(sample.bytes / sample.time);
+    }
+    let usual_rates: HashMap<Class<'_>, f64> = rates
         .into_iter()
         .filter_map(|(class, rates)| Some((class, upper_median(rates.into_iter())?)))
         .collect();
-    let mut links = BTreeMap::<(&[usize], &str), Tally>::new();
-    for sample in &samples {
-        let tally = links.entry((&sample.ranks, sample.class.0)).or_default();
-        tally.bytes += sample.bytes;
-        tally.time += sample.time;
-        tally.usual_time += sample.bytes / usual[&sample.class];
+    let mut links = BTreeMap::new();
+    for sample in samples {
+        let (ranks, transport) = (&sample.ranks[..], sample.class.transport);
+        let link =
+            links.entry((ranks, transport)).or_insert(Link { ranks, transport, ..Link::default() });
+        link.bytes += sample.bytes;
+        link.time += sample.time;
+        link.usual_time += sample.bytes / usual_rates[&sample.class];
     }
-    let cost = |tally: &Tally| (tally.time - tally.usual_time) / facts.step_count;
-    links.retain(|_, tally| {
-        tally.usual_time < tally.time * SLOW && facts.matters(cost(tally), BLAME_SHARE)
-    });
-
-    let mut joined = UnionFind::new(facts.ranks.len());
-    links
-        .keys()
-        .for_each(|(ranks, _)| ranks.iter().for_each(|&rank| _ = joined.union(ranks[0], rank)));
-    let mut clusters = BTreeMap::<usize, Vec<_>>::new();
-    links.iter().for_each(|link| clusters.entry(joined.find(link.0.0[0])).or_default().push(link));
-    let finding = |cluster: Vec<(&(&[usize], &str), &Tally)>| {
-        let ((_, transport), worst) =
-            cluster.iter().max_by(|a, b| cost(a.1).total_cmp(&cost(b.1)))?;
-        // If all slow links meet in one rank, the fault is there.
-        let all: BTreeSet<usize> = cluster.iter().flat_map(|(link, _)| link.0).copied().collect();
-        let common: Vec<usize> = all
-            .iter()
-            .copied()
-            .filter(|rank| cluster.iter().all(|(link, _)| link.0.contains(rank)))
-            .collect();
-        let ranks =
-            facts.numbers(&if common.is_empty() { all.into_iter().collect() } else { common });
-        let message = format!(
-            "A slow {transport} link {} {}: {:.2} GB/s, against {:.2} GB/s on like links.",
-            if ranks.len() == 1 { "at" } else { "between" },
-            words::ranks(&ranks),
-            worst.bytes / worst.time,
-            worst.bytes / worst.usual_time,
-        );
-        Some(Finding::new(Code::SlowLink, ranks, cost(worst), &message))
-    };
-    clusters.into_values().filter_map(finding).collect()
+    links.into_values().collect()
 }
 
-fn sample<'a>(
-    ranks: Vec<usize>,
-    transport: &'a str,
-    op: &'a str,
-    bytes: u64,
-    time: f64,
-) -> Option<Sample<'a>> {
-    (bytes >= MIN_BYTES && time > 0.0).then(|| Sample {
-        ranks,
-        class: (transport, op, bytes.ilog(8)),
-        bytes: bytes as f64,
-        time,
-    })
+/// Links that share a rank have one cause.
+fn clusters(links: Vec<Link<'_>>, rank_count: usize) -> impl Iterator<Item = Vec<Link<'_>>> {
+    let mut joined = UnionFind::new(rank_count);
+    for link in &links {
+        for &rank in link.ranks {
+            joined.union(link.ranks[0], rank);
+        }
+    }
+    let mut clusters = BTreeMap::<usize, Vec<_>>::new();
+    for link in links {
+        clusters.entry(joined.find(link.ranks[0])).or_default().push(link);
+    }
+    clusters.into_values()
+}
+
+fn finding(facts: &Facts<'_>, cluster: &[Link<'_>]) -> Option<Finding> {
+    let worst = cluster.iter().max_by(|a, b| a.cost(facts).total_cmp(&b.cost(facts)))?;
+    let all: BTreeSet<usize> = cluster.iter().flat_map(|link| link.ranks).copied().collect();
+    // If all slow links meet in one rank, the fault is there.
+    let (common, others): (Vec<usize>, Vec<usize>) =
+        all.into_iter().partition(|rank| cluster.iter().all(|link| link.ranks.contains(rank)));
+    let ranks = facts.numbers(if common.is_empty() { &others } else { &common });
+    let message = format!(
+        "A slow {} link {} {}: {:.2} GB/s, against {:.2} GB/s on like links.",
+        worst.transport,
+        if ranks.len() == 1 { "at" } else { "between" },
+        words::ranks(&ranks),
+        worst.bytes / worst.time,
+        worst.bytes / worst.usual_time,
+    );
+    Some(Finding::new(Code::SlowLink, ranks, worst.cost(facts), &message))
 }
 
 /// From the vendor's bandwidth figures.
 fn measured(ranks: &[Profile]) -> Vec<Sample<'_>> {
     let places = group_places(ranks);
     let (mut samples, mut seen) = (Vec::new(), HashSet::default());
-    for (rank, link) in ranks
-        .iter()
-        .enumerate()
-        .flat_map(|(rank, profile)| profile.links.iter().map(move |link| (rank, link)))
-    {
-        let ends = link.ends.into_iter().flat_map(|(source, destination)| [source, destination]);
-        let mut known: Vec<usize> =
-            ends.filter_map(|end| places.get(&(&*link.group, end)).copied()).collect();
-        if known.is_empty() {
-            known.push(rank);
-        }
-        // Both ends may list a link.
-        if link.ends.is_none()
-            || seen.insert((link.step, &link.group, &link.op, link.ends, known.clone()))
-        {
-            samples.extend(sample(
-                known,
-                &link.transport,
-                &link.op,
-                link.bytes,
-                link.time.get() as f64,
-            ));
+    for (rank, profile) in ranks.iter().enumerate() {
+        for LinkUse { step, group, op, transport, ends, bytes, time } in &profile.links {
+            let both = ends.iter().flat_map(|&(source, destination)| [source, destination]);
+            let mut known: Vec<usize> =
+                both.filter_map(|end| places.get(&(&**group, end)).copied()).collect();
+            if known.is_empty() {
+                known.push(rank);
+            }
+            // Both ends may list a link.
+            if ends.is_none() || seen.insert((step, group, op, ends, known.clone())) {
+                samples.extend(Sample::new(known, transport, op, *bytes, time.get() as f64));
+            }
         }
     }
     samples
 }
 
+/// What the matrix files say of one group.
+#[derive(Default)]
+struct Group {
+    /// The sources of the links that each rank lists.
+    sources: BTreeMap<usize, BTreeSet<GroupRank>>,
+    highest_place: GroupRank,
+}
+
 /// Which rank has which place in a group. A rank's matrix lists its own links, so their common
 /// source is its place. Where that fails, a group that was read whole is in the order of its ranks.
 fn group_places(ranks: &[Profile]) -> HashMap<(&str, GroupRank), usize> {
-    let mut groups = HashMap::<&str, (BTreeMap<usize, BTreeSet<GroupRank>>, u32)>::default();
+    let mut groups = HashMap::<&str, Group>::default();
     for (rank, profile) in ranks.iter().enumerate() {
-        for (link, (source, destination)) in
-            profile.links.iter().filter_map(|link| Some((link, link.ends?)))
-        {
-            let (sources, highest) = groups.entry(&link.group).or_default();
-            sources.entry(rank).or_default().insert(source);
-            *highest = (*highest).max(source.get()).max(destination.get());
+        for link in &profile.links {
+            let Some((source, destination)) = link.ends else { continue };
+            let group = groups.entry(&link.group).or_default();
+            group.sources.entry(rank).or_default().insert(source);
+            group.highest_place = group.highest_place.max(source).max(destination);
         }
     }
     let mut places = HashMap::default();
-    for (group, (sources, highest)) in groups {
-        let whole = sources.len() > highest as usize;
+    for (name, Group { sources, highest_place }) in groups {
+        let whole = sources.len() > highest_place.get() as usize;
         for (order, (rank, own)) in (0..).zip(sources) {
-            let place = own
-                .first()
-                .copied()
-                .filter(|_| own.len() == 1)
-                .or(whole.then_some(GroupRank::new(order)));
-            places.extend(place.map(|place| ((group, place), rank)));
+            let place = match own.first() {
+                Some(&only) if own.len() == 1 => only,
+                _ if whole => GroupRank::new(order),
+                _ => continue,
+            };
+            places.insert((name, place), rank);
         }
     }
     places
@@ -164,12 +194,11 @@ fn group_places(ranks: &[Profile]) -> HashMap<(&str, GroupRank), usize> {
 /// Without those figures, like groups can still be compared by the time of their last arrivals.
 fn of_whole_calls<'a>(facts: &'a Facts<'_>) -> Vec<Sample<'a>> {
     let collectives = facts.meetings.iter().filter(|meeting| meeting.is_collective(facts.ranks));
-    let of_meeting = |meeting: &super::Meeting| {
+    let of_meeting = |meeting: &Meeting| {
         let (_, call) = meeting.last(facts.ranks);
-        let members = meeting.0.iter().map(|member| member.0).collect();
-        let mut sample = sample(members, "network", &call.op, call.bytes?, call.duration())?;
-        // Groups of another size have other routes.
-        sample.class.2 += 32 * meeting.0.len() as u32;
+        let members = meeting.ranks().collect();
+        let mut sample = Sample::new(members, "network", &call.op, call.bytes?, call.duration())?;
+        sample.class.members = Some(meeting.members.len());
         Some(sample)
     };
     collectives.filter_map(of_meeting).collect()

@@ -5,89 +5,44 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashSet};
 
 use super::clocks;
+use super::meeting::{Meeting, Member};
 use crate::Nanos;
-use crate::model::{Call, Profile, Role};
+use crate::model::{Profile, Role};
 
 /// How far apart the ends of a send and its receive may lie on aligned clocks.
 const SAME_END: Nanos = Nanos::new(200_000);
-
-/// A rank's place and the place of one of its calls.
-pub(super) type Member = (usize, usize);
-
-/// Calls of two or more ranks that waited for each other, in the order of the ranks.
-pub(super) struct Meeting(pub(super) Vec<Member>);
-
-pub(super) fn call(ranks: &[Profile], (rank, call): Member) -> &Call {
-    &ranks[rank].calls[call]
-}
-
-impl Meeting {
-    pub(super) fn calls<'a>(
-        &'a self,
-        ranks: &'a [Profile],
-    ) -> impl Iterator<Item = (usize, &'a Call)> {
-        self.0.iter().map(|&member| (member.0, call(ranks, member)))
-    }
-
-    /// Members finish together, so the shortest call began last. No clocks are compared.
-    pub(super) fn last<'a>(&self, ranks: &'a [Profile]) -> (usize, &'a Call) {
-        let shortest = self
-            .0
-            .iter()
-            .min_by_key(|&&member| call(ranks, member).time.length())
-            .unwrap_or(&self.0[0]);
-        (shortest.0, call(ranks, *shortest))
-    }
-
-    pub(super) fn is_collective(&self, ranks: &[Profile]) -> bool {
-        call(ranks, self.0[0]).role == Role::Collective
-    }
-}
+/// How many of the calls that end next are tried as a call's partner.
+const NEIGHBOURS: usize = 16;
 
 /// A series of calls that is the same on each of its ranks.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Series<'a> {
-    /// An operator, and its number if the profile has one.
-    Collective(&'a str, Option<u64>),
-    /// From one rank to another.
-    Messages(usize, usize),
-    Exchanges(usize, usize),
+    Collective { op: &'a str, seq: Option<u64> },
+    Messages { from: usize, to: usize },
+    Exchanges { low: usize, high: usize },
 }
 
+/// For each group, the ranks that send or receive in it.
+type Talkers<'a> = HashMap<&'a str, BTreeSet<usize>>;
+
 pub(super) fn meetings(ranks: &[Profile]) -> Vec<Meeting> {
-    let all = || {
-        (0..ranks.len()).flat_map(|rank| (0..ranks[rank].calls.len()).map(move |call| (rank, call)))
-    };
-    let mut talkers = HashMap::<&str, BTreeSet<usize>>::default();
-    for member in all().filter(|&member| call(ranks, member).role != Role::Collective) {
-        talkers.entry(&call(ranks, member).group).or_default().insert(member.0);
-    }
-    let (mut series, mut loose) = (BTreeMap::<_, Vec<Member>>::new(), Vec::new());
-    for member @ (rank, _) in all() {
-        let own = call(ranks, member);
-        let peer = match own.peer {
-            Some(peer) => ranks.binary_search_by_key(&peer, |profile| profile.rank).ok(),
-            None => talkers
-                .get(&*own.group)
-                .filter(|two| two.len() == 2)
-                .and_then(|two| two.iter().copied().find(|other| *other != rank)),
-        };
-        let key = match (own.role, peer) {
-            (Role::Collective, _) => Series::Collective(&own.op, own.seq),
-            (Role::Send, Some(peer)) => Series::Messages(rank, peer),
-            (Role::Receive, Some(peer)) => Series::Messages(peer, rank),
-            (Role::Exchange, Some(peer)) => Series::Exchanges(rank.min(peer), rank.max(peer)),
-            (_, None) => {
-                loose.extend(Some(member).filter(|_| own.peer.is_none()));
-                continue;
+    let talkers = talkers(ranks);
+    let (mut all_series, mut loose) = (BTreeMap::<_, Vec<Member>>::new(), Vec::new());
+    for member in Member::all(ranks) {
+        let call = member.call(ranks);
+        match series_of(member, ranks, &talkers) {
+            Some(series) => {
+                all_series.entry((call.step, &*call.group, series)).or_default().push(member)
             }
-        };
-        series.entry((own.step, &*own.group, key)).or_default().push(member);
+            None if call.peer.is_none() => loose.push(member),
+            // Its peer was not read.
+            None => {}
+        }
     }
     let mut meetings = Vec::new();
-    for ((_, _, key), members) in series {
+    for ((_, _, series), members) in all_series {
         let found = pair_in_order(ranks, &members);
-        if found.is_empty() && !matches!(key, Series::Collective(..)) {
+        if found.is_empty() && !matches!(series, Series::Collective { .. }) {
             loose.extend(members);
         }
         meetings.extend(found);
@@ -97,18 +52,51 @@ pub(super) fn meetings(ranks: &[Profile]) -> Vec<Meeting> {
     meetings
 }
 
-/// The nth call of each rank. A rank with another count may have lost calls anywhere, so it is left out.
+fn talkers(ranks: &[Profile]) -> Talkers<'_> {
+    let mut talkers = Talkers::default();
+    for member in Member::all(ranks).filter(|member| member.call(ranks).role != Role::Collective) {
+        talkers.entry(&member.call(ranks).group).or_default().insert(member.rank);
+    }
+    talkers
+}
+
+/// `None` for a send or receive whose other end is not known.
+fn series_of<'a>(
+    member: Member,
+    ranks: &'a [Profile],
+    talkers: &Talkers<'_>,
+) -> Option<Series<'a>> {
+    let (rank, call) = (member.rank, member.call(ranks));
+    let peer = || match call.peer {
+        Some(peer) => ranks.binary_search_by_key(&peer, |profile| profile.rank).ok(),
+        None => {
+            let pair = talkers.get(&*call.group).filter(|talkers| talkers.len() == 2)?;
+            pair.iter().copied().find(|other| *other != rank)
+        }
+    };
+    Some(match call.role {
+        Role::Collective => Series::Collective { op: &call.op, seq: call.seq },
+        Role::Send => Series::Messages { from: rank, to: peer()? },
+        Role::Receive => Series::Messages { from: peer()?, to: rank },
+        Role::Exchange => Series::Exchanges { low: rank.min(peer()?), high: rank.max(peer()?) },
+    })
+}
+
+/// The nth call of each rank. A rank with another count than most may have lost calls anywhere, so
+/// it is left out.
 fn pair_in_order(ranks: &[Profile], members: &[Member]) -> Vec<Meeting> {
     let mut by_rank: Vec<Vec<Member>> =
-        members.chunk_by(|a, b| a.0 == b.0).map(<[Member]>::to_vec).collect();
+        members.chunk_by(|a, b| a.rank == b.rank).map(<[Member]>::to_vec).collect();
     let mut votes = BTreeMap::<usize, usize>::new();
     by_rank.iter().for_each(|calls| *votes.entry(calls.len()).or_default() += 1);
     let Some((count, 2..)) = votes.into_iter().max_by_key(|&(_, votes)| votes) else {
         return Vec::new();
     };
     by_rank.retain(|calls| calls.len() == count);
-    by_rank.iter_mut().for_each(|calls| calls.sort_by_key(|&member| call(ranks, member).seq));
-    (0..count).map(|nth| Meeting(by_rank.iter().map(|calls| calls[nth]).collect())).collect()
+    by_rank.iter_mut().for_each(|calls| calls.sort_by_key(|member| member.call(ranks).seq));
+    (0..count)
+        .map(|nth| Meeting { members: by_rank.iter().map(|calls| calls[nth]).collect() })
+        .collect()
 }
 
 /// Sends and receives that name no peer: by ends that coincide, and what is left by its number.
@@ -117,41 +105,51 @@ fn pair_loose(
     mut loose: Vec<Member>,
     offsets: &[Option<Nanos>],
 ) -> Vec<Meeting> {
-    let end = |member: Member| call(ranks, member).time.end - offsets[member.0].unwrap_or_default();
-    let fit = |a: Member, b: Member| {
-        let (one, other) = (call(ranks, a), call(ranks, b));
-        a.0 != b.0
-            && one.group == other.group
-            && (one.role != other.role || one.role == Role::Exchange)
-    };
-    loose.sort_by_key(|&member| (&call(ranks, member).group, end(member)));
-    let mut candidates = Vec::new();
-    for (place, &a) in loose.iter().enumerate() {
-        let near = loose[place + 1..]
-            .iter()
-            .take(16)
-            .filter(|&&b| fit(a, b) && end(b) - end(a) <= SAME_END);
-        candidates.extend(near.map(|&b| (end(b) - end(a), a, b)));
-    }
-    candidates.sort();
-
-    let numbered = |&member: &Member| {
-        (&call(ranks, member).group, call(ranks, member).step, call(ranks, member).seq)
-    };
-    loose.sort_by_key(numbered);
-    for same in loose.chunk_by(|a, b| numbered(a) == numbered(b)) {
-        if let &[a, b] = same
-            && fit(a, b)
-            && call(ranks, a).seq.is_some()
-        {
-            candidates.push((Nanos::ZERO, a, b));
+    let mut candidates = pairs_by_end(ranks, &mut loose, offsets);
+    candidates.extend(pairs_by_number(ranks, &mut loose));
+    let (mut paired, mut meetings) = (HashSet::default(), Vec::new());
+    for [a, b] in candidates {
+        if !paired.contains(&a) && !paired.contains(&b) {
+            paired.extend([a, b]);
+            meetings.push(Meeting { members: vec![a.min(b), a.max(b)] });
         }
     }
-    let mut paired = HashSet::default();
-    let mut is_free = |a, b| !paired.contains(&a) && paired.insert(b) && paired.insert(a);
-    candidates
-        .into_iter()
-        .filter(|&(_, a, b)| is_free(a, b))
-        .map(|(_, a, b)| Meeting(vec![a.min(b), a.max(b)]))
-        .collect()
+    meetings
+}
+
+/// Those that end closest together come first.
+fn pairs_by_end(
+    ranks: &[Profile],
+    loose: &mut [Member],
+    offsets: &[Option<Nanos>],
+) -> Vec<[Member; 2]> {
+    let end =
+        |member: Member| member.call(ranks).time.end - offsets[member.rank].unwrap_or_default();
+    loose.sort_by_key(|&member| (&member.call(ranks).group, end(member)));
+    let mut pairs = Vec::new();
+    for (place, &a) in loose.iter().enumerate() {
+        let next = loose[place + 1..].iter().copied().take(NEIGHBOURS);
+        let near = next.filter(|&b| can_pair(ranks, a, b) && end(b) - end(a) <= SAME_END);
+        pairs.extend(near.map(|b| [a, b]));
+    }
+    pairs.sort_by_cached_key(|&[a, b]| (end(b) - end(a), a, b));
+    pairs
+}
+
+fn pairs_by_number(ranks: &[Profile], loose: &mut [Member]) -> Vec<[Member; 2]> {
+    let number = |member: &Member| {
+        let call = member.call(ranks);
+        (&call.group, call.step, call.seq)
+    };
+    loose.sort_by_key(number);
+    let namesakes = loose.chunk_by(|a, b| number(a) == number(b));
+    let pairs = namesakes.filter_map(|same| <[Member; 2]>::try_from(same).ok());
+    pairs.filter(|&[a, b]| can_pair(ranks, a, b) && a.call(ranks).seq.is_some()).collect()
+}
+
+fn can_pair(ranks: &[Profile], a: Member, b: Member) -> bool {
+    let (one, other) = (a.call(ranks), b.call(ranks));
+    a.rank != b.rank
+        && one.group == other.group
+        && (one.role != other.role || one.role == Role::Exchange)
 }

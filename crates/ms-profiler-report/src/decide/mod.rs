@@ -8,6 +8,7 @@ mod gaps;
 mod lateness;
 mod links;
 mod matching;
+mod meeting;
 mod operators;
 mod shared;
 mod stages;
@@ -16,7 +17,8 @@ mod waits;
 
 use std::cmp::Reverse;
 
-use self::matching::Meeting;
+use self::meeting::Meeting;
+use self::stages::Stage;
 use self::waits::Waits;
 use crate::model::{Call, Job, Profile, Step};
 use crate::{Finding, Nanos, Rank, Report};
@@ -29,8 +31,9 @@ struct Facts<'a> {
     ranks: &'a [Profile],
     meetings: Vec<Meeting>,
     waits: Waits,
-    /// The members of each pipeline stage. A job without a pipeline is one stage.
-    stages: Vec<(u32, Vec<usize>)>,
+    stages: Vec<Stage>,
+    /// How far each rank's clock is ahead, where that is known.
+    clock_offsets: Vec<Option<Nanos>>,
     missing: Vec<Rank>,
     step_time: f64,
     step_count: f64,
@@ -52,22 +55,27 @@ impl Facts<'_> {
     }
 }
 
-pub(crate) fn report(job: Job, baseline: Option<&Job>) -> Report {
+pub(crate) fn report(job: &Job, baseline: Option<&Job>) -> Report {
     let ranks = &job.ranks[..];
     let meetings = matching::meetings(ranks);
-    let offsets = clocks::offsets(ranks, &meetings);
     let facts = Facts {
         ranks,
         waits: Waits::of(ranks, &meetings),
         stages: stages::of(ranks, &meetings),
+        clock_offsets: clocks::offsets(ranks, &meetings),
         meetings,
         missing: gaps::missing_ranks(ranks),
         step_time: step_time(ranks),
         step_count: gaps::step_numbers(ranks).len().max(1) as f64,
     };
-    let (findings, gaps) = (findings(&facts), gaps::all(&facts, &job.gaps, baseline));
-    let comparison = baseline.and_then(|baseline| baseline::compare(&baseline.ranks, ranks));
-    summary::report(&facts, &offsets, findings, gaps, comparison)
+    let mut gaps = [job.gaps.clone(), gaps::of_job(&facts)].concat();
+    let (mut inputs, mut comparison) = (job.files.clone(), None);
+    if let Some(baseline) = baseline {
+        comparison = baseline::compare(&baseline.ranks, ranks);
+        gaps.extend(gaps::of_baseline(baseline, comparison.is_some()));
+        inputs.extend_from_slice(&baseline.files);
+    }
+    summary::report(&facts, findings(&facts), gaps::fold(gaps), comparison, inputs)
 }
 
 fn findings(facts: &Facts<'_>) -> Vec<Finding> {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Facts;
 use super::excess::lower_median;
-use super::matching::Meeting;
+use super::meeting::{Meeting, Member};
 use crate::model::{Call, Role, Step};
-use crate::{Code, Finding, Nanos, Source, words};
+use crate::{Code, Finding, Source, words};
 
 const STALL_SHARE: f64 = 0.10;
 const IDLE_SHARE: f64 = 0.25;
@@ -29,26 +29,24 @@ fn lost_in_calls<'a>(
     lost: impl Fn(&[&Call]) -> Option<f64>,
 ) -> Option<(f64, &'a str)> {
     let ranks = facts.ranks;
-    let unmatched = (0..ranks.len()).filter(|_| facts.meetings.is_empty());
-    let alone: Vec<Meeting> = unmatched
-        .flat_map(|rank| (0..ranks[rank].calls.len()).map(move |call| (rank, call)))
-        .filter(|&(rank, call)| ranks[rank].calls[call].role == Role::Collective)
-        .map(|member| Meeting(vec![member]))
-        .collect();
+    let mut alone = Vec::new();
+    if facts.meetings.is_empty() {
+        let collectives =
+            Member::all(ranks).filter(|member| member.call(ranks).role == Role::Collective);
+        alone.extend(collectives.map(|member| Meeting { members: vec![member] }));
+    }
     let (mut by_rank, mut by_op) = (BTreeMap::<usize, f64>::new(), BTreeMap::<&str, f64>::new());
     for meeting in facts.meetings.iter().chain(&alone) {
         let calls: Vec<&Call> = meeting.calls(ranks).map(|(_, call)| call).collect();
         let (_, last) = meeting.last(ranks);
         if let Some(lost) = lost(&calls).map(|lost| lost.max(0.0) * last.exposure()) {
-            meeting.0.iter().for_each(|member| *by_rank.entry(member.0).or_default() += lost);
+            meeting.ranks().for_each(|rank| *by_rank.entry(rank).or_default() += lost);
             *by_op.entry(&last.op).or_default() += lost;
         }
     }
     let cost = lower_median(by_rank.into_values())? / facts.step_count;
     // Calls that run side by side lose the same time only once.
-    let exposed = ranks
-        .iter()
-        .filter_map(|rank| rank.mean(|step| step.times.exposed_communication.get() as f64));
+    let exposed = ranks.iter().filter_map(|rank| rank.mean(Step::exposed_communication));
     let (op, _) = by_op.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
     Some((exposed.reduce(f64::max).map_or(cost, |exposed| cost.min(exposed)), op))
 }
@@ -98,20 +96,7 @@ fn unseen_rank(facts: &Facts<'_>) -> Option<Finding> {
 
 fn exposed_communication(facts: &Facts<'_>) -> Option<Finding> {
     let in_calls = lost_in_calls(facts, |calls| Some(shortest(calls)));
-    // A step table may be all there is. Its least waiting rank bounds what all lose.
-    let in_tables = facts
-        .ranks
-        .iter()
-        .filter(|_| facts.meetings.is_empty())
-        .filter_map(|rank| rank.mean(|step| step.times.exposed_without_receive.get() as f64));
-    let only_tables = facts
-        .ranks
-        .iter()
-        .flat_map(|rank| &rank.steps)
-        .all(|step| step.source == Source::StepTable);
-    let cost = in_tables
-        .reduce(f64::min)
-        .filter(|_| only_tables)
+    let cost = exposed_in_tables(facts)
         .or(in_calls.map(|(cost, _)| cost))
         .filter(|cost| facts.matters(*cost, COMMUNICATION_SHARE))?;
     let message = format!(
@@ -129,14 +114,23 @@ fn exposed_communication(facts: &Facts<'_>) -> Option<Finding> {
     Some(finding)
 }
 
+/// Where step tables are all there is, the least waiting rank bounds what all lose.
+fn exposed_in_tables(facts: &Facts<'_>) -> Option<f64> {
+    let mut steps = facts.ranks.iter().flat_map(|rank| &rank.steps);
+    if !facts.meetings.is_empty() || steps.any(|step| step.source != Source::StepTable) {
+        return None;
+    }
+    let exposed = |step: &Step| step.times.exposed_without_receive.get() as f64;
+    facts.ranks.iter().filter_map(|rank| rank.mean(exposed)).reduce(f64::min)
+}
+
 /// On a host, time outside spans is merely not instrumented.
 fn idle_devices(facts: &Facts<'_>) -> Option<Finding> {
-    let idle = |step: &Step| (step.times.free + step.pause.unwrap_or(Nanos::ZERO)).get() as f64;
     let least = facts
         .ranks
         .iter()
         .filter(|rank| !rank.on_host)
-        .filter_map(|rank| rank.mean(idle))
+        .filter_map(|rank| rank.mean(Step::free))
         .reduce(f64::min)?;
     let message = format!(
         "Every device is without work for at least {} a step, waiting for its host.",

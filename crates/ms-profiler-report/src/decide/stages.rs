@@ -4,53 +4,60 @@ use std::collections::BTreeMap;
 
 use petgraph::unionfind::UnionFind;
 
-use super::matching::Meeting;
+use super::meeting::Meeting;
 use crate::model::Profile;
 
-/// Each stage's number and members: from the metadata, or else from the sends and receives.
-pub(super) fn of(ranks: &[Profile], meetings: &[Meeting]) -> Vec<(u32, Vec<usize>)> {
-    let stated: Option<Vec<u32>> = ranks.iter().map(|rank| rank.stage).collect();
-    let mut stages = BTreeMap::<u32, Vec<usize>>::new();
-    for (place, stage) in
-        stated.unwrap_or_else(|| inferred(ranks, meetings)).into_iter().enumerate()
-    {
-        stages.entry(stage).or_default().push(place);
-    }
-    stages.into_iter().collect()
+pub(super) struct Stage {
+    pub(super) number: u32,
+    pub(super) members: Vec<usize>,
 }
 
-/// Ranks that pass messages form a pipeline, in the order of their numbers. One that is in none,
-/// as when its neighbour is missing, joins the stage of the ranks that it has most collectives with.
-fn inferred(ranks: &[Profile], meetings: &[Meeting]) -> Vec<u32> {
-    let mut pipelines = UnionFind::new(ranks.len());
-    let mut in_pipeline = vec![false; ranks.len()];
-    for Meeting(pair) in meetings.iter().filter(|meeting| !meeting.is_collective(ranks)) {
-        pipelines.union(pair[0].0, pair[1].0);
-        (in_pipeline[pair[0].0], in_pipeline[pair[1].0]) = (true, true);
+/// From the metadata, or else from the sends and receives. A job without a pipeline is one stage.
+pub(super) fn of(ranks: &[Profile], meetings: &[Meeting]) -> Vec<Stage> {
+    let stated: Option<Vec<u32>> = ranks.iter().map(|rank| rank.stage).collect();
+    let numbers = stated.unwrap_or_else(|| inferred(ranks, meetings));
+    let mut stages = BTreeMap::<u32, Vec<usize>>::new();
+    for (place, number) in numbers.into_iter().enumerate() {
+        stages.entry(number).or_default().push(place);
     }
-    let mut lengths = vec![0; ranks.len()];
-    let mut stages: Vec<u32> = (0..ranks.len())
-        .map(|rank| {
-            let length = &mut lengths[pipelines.find_mut(rank)];
-            *length += 1;
-            ranks[rank].stage.unwrap_or(*length - 1)
-        })
-        .collect();
+    stages.into_iter().map(|(number, members)| Stage { number, members }).collect()
+}
 
+/// A rank in no pipeline, as when its neighbour is missing, joins the stage of the ranks that it
+/// has most collectives with.
+fn inferred(ranks: &[Profile], meetings: &[Meeting]) -> Vec<u32> {
+    let placed = in_pipelines(ranks, meetings);
     let mut votes = vec![BTreeMap::<u32, usize>::new(); ranks.len()];
-    for Meeting(members) in meetings {
-        let mut placed =
-            members.iter().filter(|member| in_pipeline[member.0]).map(|member| stages[member.0]);
-        if let Some(stage) = placed.next().filter(|first| placed.all(|stage| stage == *first)) {
-            let unplaced = members
-                .iter()
-                .filter(|member| !in_pipeline[member.0] && ranks[member.0].stage.is_none());
-            unplaced.for_each(|member| *votes[member.0].entry(stage).or_default() += 1);
+    for meeting in meetings {
+        let mut stages = meeting.ranks().filter_map(|rank| placed[rank]);
+        if let Some(stage) = stages.next().filter(|first| stages.all(|other| other == *first)) {
+            for rank in meeting.ranks().filter(|&rank| placed[rank].is_none()) {
+                *votes[rank].entry(stage).or_default() += 1;
+            }
         }
     }
-    for (stage, votes) in stages.iter_mut().zip(votes) {
-        *stage =
-            votes.into_iter().max_by_key(|&(_, count)| count).map_or(*stage, |(voted, _)| voted);
+    let stage_of = |rank: usize| {
+        let voted = votes[rank].iter().max_by_key(|&(_, count)| count).map(|(stage, _)| *stage);
+        placed[rank].or(ranks[rank].stage).or(voted).unwrap_or(0)
+    };
+    (0..ranks.len()).map(stage_of).collect()
+}
+
+/// Ranks that pass messages form a pipeline, in the order of their numbers.
+fn in_pipelines(ranks: &[Profile], meetings: &[Meeting]) -> Vec<Option<u32>> {
+    let mut pipelines = UnionFind::new(ranks.len());
+    let mut talks = vec![false; ranks.len()];
+    for meeting in meetings.iter().filter(|meeting| !meeting.is_collective(ranks)) {
+        for rank in meeting.ranks() {
+            pipelines.union(meeting.members[0].rank, rank);
+            talks[rank] = true;
+        }
     }
-    stages
+    let mut lengths = vec![0; ranks.len()];
+    let stage_of = |rank: usize| {
+        let length = &mut lengths[pipelines.find_mut(rank)];
+        let place = std::mem::replace(length, *length + 1);
+        talks[rank].then(|| ranks[rank].stage.unwrap_or(place))
+    };
+    (0..ranks.len()).map(stage_of).collect()
 }

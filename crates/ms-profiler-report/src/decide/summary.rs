@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use ms_profiler_io::table::OperatorTimes;
 
@@ -9,61 +10,76 @@ use super::Facts;
 use crate::model::{Profile, Step, add_times};
 use crate::report::Material;
 use crate::{
-    Comparison, Finding, Gap, Nanos, OperatorSummary, RankSummary, Report, StepSummary, Wait, words,
+    Comparison, Finding, Gap, Nanos, OperatorSummary, RankSummary, Report, StepSummary, Verdict,
+    Wait, words,
 };
 
 pub(super) fn report(
     facts: &Facts<'_>,
-    offsets: &[Option<Nanos>],
     findings: Vec<Finding>,
     gaps: Vec<Gap>,
     baseline: Option<Comparison>,
+    inputs: Vec<PathBuf>,
 ) -> Report {
-    let mut ranks: Vec<RankSummary> = facts
+    let partial = gaps.iter().any(|gap| gap.code.makes_partial());
+    let verdict = if !findings.is_empty() {
+        Verdict::Slow
+    } else if partial || facts.ranks.len() == 1 {
+        Verdict::Inconclusive
+    } else {
+        Verdict::Balanced
+    };
+    let steps = facts
         .ranks
         .iter()
-        .zip(offsets)
-        .map(|(profile, offset)| rank_summary(profile, *offset))
-        .collect();
-    for (stage, members) in facts.stages.iter().filter(|_| facts.stages.len() > 1) {
-        members.iter().for_each(|&member| ranks[member].stage = Some(*stage));
-    }
-    let mut waits = Vec::new();
-    for (&(waiter, last), &time) in &facts.waits.pairs {
-        ranks[waiter].waited += time;
-        ranks[last].caused_wait += time;
-        waits.push(Wait { rank: ranks[waiter].rank, for_rank: ranks[last].rank, time });
-    }
-    waits.sort_by_key(|wait| (Reverse(wait.time), wait.rank, wait.for_rank));
-    let partial = gaps.iter().any(|gap| gap.code.makes_partial());
+        .flat_map(|profile| profile.steps.iter().map(|step| step_summary(profile, step)));
+    let with_offsets = facts.ranks.iter().zip(&facts.clock_offsets);
     Report {
         schema_version: Report::SCHEMA_VERSION,
-        summary: answer(facts, findings.first(), partial),
+        verdict,
+        summary: words::printable(&answer(facts, findings.first(), partial)),
         partial,
         step_time: Nanos::new(facts.step_time.round() as i64),
         findings,
         gaps,
         baseline,
-        ranks,
-        steps: facts
-            .ranks
-            .iter()
-            .flat_map(|profile| profile.steps.iter().map(|step| step_summary(profile, step)))
-            .collect(),
-        waits,
+        ranks: ranks(facts),
+        steps: steps.collect(),
+        waits: waits(facts),
         operators: operators(facts.ranks),
-        material: facts
-            .ranks
-            .iter()
-            .zip(offsets)
-            .map(|(profile, offset)| material(profile, *offset))
-            .collect(),
+        material: with_offsets.map(|(profile, offset)| material(profile, *offset)).collect(),
+        inputs,
     }
+}
+
+fn ranks(facts: &Facts<'_>) -> Vec<RankSummary> {
+    let with_offsets = facts.ranks.iter().zip(&facts.clock_offsets);
+    let mut ranks: Vec<RankSummary> =
+        with_offsets.map(|(profile, offset)| rank_summary(profile, *offset)).collect();
+    if facts.stages.len() > 1 {
+        for stage in &facts.stages {
+            stage.members.iter().for_each(|&member| ranks[member].stage = Some(stage.number));
+        }
+    }
+    for (&(waiter, last), &time) in &facts.waits.pairs {
+        ranks[waiter].waited += time;
+        ranks[last].caused_wait += time;
+    }
+    ranks
+}
+
+fn waits(facts: &Facts<'_>) -> Vec<Wait> {
+    let mut waits = Vec::new();
+    for (&(waiter, last), &time) in &facts.waits.pairs {
+        waits.push(Wait { rank: facts.ranks[waiter].rank, for_rank: facts.ranks[last].rank, time });
+    }
+    waits.sort_by_key(|wait| (Reverse(wait.time), wait.rank, wait.for_rank));
+    waits
 }
 
 fn answer(facts: &Facts<'_>, first: Option<&Finding>, partial: bool) -> String {
     let step = words::time(facts.step_time);
-    let verdict = match first {
+    let answer = match first {
         Some(finding) => format!(
             "{} That costs about {} of each {step} step.",
             finding.message,
@@ -78,9 +94,9 @@ fn answer(facts: &Facts<'_>, first: Option<&Finding>, partial: bool) -> String {
         ),
     };
     if partial {
-        format!("{verdict} This report is partial, as some input is missing.")
+        format!("{answer} This report is partial, as some input is missing.")
     } else {
-        verdict
+        answer
     }
 }
 

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::Facts;
-use super::matching::Meeting;
+use super::meeting::Meeting;
 use crate::model::Profile;
 use crate::{Nanos, words};
+
+/// A rank is named as waiting from this share of the longest wait.
+const NAMED_WAIT: f64 = 0.1;
 
 /// Totals over all steps.
 pub(super) struct Waits {
@@ -68,7 +71,7 @@ pub(super) fn evidence(facts: &Facts<'_>, culprits: &[usize]) -> Option<String> 
     }
     let (op, _) = by_op.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
     let longest = by_waiter.values().copied().fold(0.0, f64::max);
-    by_waiter.retain(|_, wait| *wait * 10.0 >= longest);
+    by_waiter.retain(|_, wait| *wait >= longest * NAMED_WAIT);
     let waiters = facts.numbers(&by_waiter.into_keys().collect::<Vec<_>>());
     Some(format!(
         "{} waited up to {} a step for {}, mostly in {op}.",

@@ -8,41 +8,33 @@ use foldhash::HashMap;
 use ms_profiler_io::trace::{Event, NestingRows, Phase, TraceReader, TraceWriter, Track};
 use ms_profiler_io::write_file;
 
-use super::is_same_file;
-use crate::model::{Interval, Names, Timeline};
+use crate::model::{Interval, Names, Thread, Timeline};
 use crate::read::MERGED_MARK;
 use crate::report::Material;
 use crate::{Error, Nanos, Rank, Report, read};
 
 /// Host events precede the first work, and Perfetto drops what has a negative time.
 const LEAD: Nanos = Nanos::new(600_000_000_000);
+/// Above all process numbers: Perfetto takes a thread with its process's number for the main one.
+const FIRST_THREAD: u32 = 1 << 24;
 
 impl Report {
     /// Reads the profiles again and writes one trace for Perfetto, with each rank's clock offset
     /// removed, and the job's first recorded work at the ten-minute mark. A rank without a trace
     /// shows its kernel table, or else its communication operators.
-    pub fn write_merged_trace(&self, path: &Path) -> Result<(), Error> {
-        let origins = || {
-            self.material
-                .iter()
-                .flat_map(|material| material.origins.iter().map(move |origin| (material, origin)))
+    pub fn write_merged_trace(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.protect_inputs(path.as_ref())?;
+        let first_work = |material: &Material| {
+            let start = material.origins.iter().filter_map(|origin| origin.start).min()?;
+            Some(start - material.clock_offset)
         };
-        if origins()
-            .filter_map(|(_, origin)| origin.trace.as_ref())
-            .any(|trace| is_same_file(trace, path))
-        {
-            return Err(Error::WouldOverwrite(path.to_owned()));
-        }
-        let first_work = origins()
-            .filter_map(|(material, origin)| Some(origin.start? - material.clock_offset))
-            .min();
-        let zero = first_work.unwrap_or_default() - LEAD;
+        let zero = self.material.iter().filter_map(first_work).min().unwrap_or_default() - LEAD;
         Ok(write_file(path, |out| {
             let mut merger = Merger {
                 trace: TraceWriter::new(out),
                 rank: RankTracks::default(),
                 processes: 0,
-                threads: 0,
+                threads: FIRST_THREAD,
                 flows: 0,
             };
             merger.trace.name_process(Track::new(0, 0), MERGED_MARK)?;
@@ -61,8 +53,12 @@ struct Merger<'a> {
     flows: u64,
 }
 
-/// A process and a thread of the input, as numbers of their spellings.
-type Thread = (u32, u32);
+/// A span of the input, with its place among the events.
+struct Span {
+    thread: Thread,
+    time: Interval,
+    place: usize,
+}
 
 /// The current rank's processes and threads, and what they became.
 #[derive(Default)]
@@ -71,15 +67,6 @@ struct RankTracks {
     spellings: Names,
     processes: HashMap<u32, u32>,
     tracks: HashMap<(Thread, usize), Track>,
-}
-
-impl RankTracks {
-    fn thread_of(&mut self, event: &Event<'_>) -> Thread {
-        (
-            self.spellings.number(&event.process().text()),
-            self.spellings.number(&event.thread().text()),
-        )
-    }
 }
 
 impl Merger<'_> {
@@ -103,14 +90,15 @@ impl Merger<'_> {
             if let (Phase::Complete, Some(start), Some(duration)) =
                 (event.phase(), event.start(), event.duration())
             {
-                spans.push((self.rank.thread_of(event), Interval::new(start, duration), place));
+                let thread = self.rank.spellings.thread_of(event);
+                spans.push(Span { thread, time: Interval::new(start, duration), place });
             }
             Ok(())
         })?;
         let rows = further_rows(spans);
         let mut flows = HashMap::<Vec<u8>, u64>::default();
         each_event(path, |place, event| {
-            let thread = self.rank.thread_of(event);
+            let thread = self.rank.spellings.thread_of(event);
             let track = self.track(thread, rows.get(&place).copied().unwrap_or(0))?;
             match (event.phase(), &*event.name()) {
                 (Phase::Metadata, "process_name") => self.name_process(
@@ -133,21 +121,15 @@ impl Merger<'_> {
     }
 
     fn draw(&mut self, timeline: &Timeline, shift: Nanos) -> io::Result<()> {
-        let [device, computing, communication] =
-            ["device", "Computing", "Communication"].map(|name| self.rank.spellings.number(name));
-        let runs = timeline
-            .runs
-            .iter()
-            .map(|run| ((device, computing), run.time, &**timeline.names.text(run.op_type)));
-        let spans: Vec<_> = runs
-            .chain(
-                timeline.calls.iter().map(|call| ((device, communication), call.time, &*call.op)),
-            )
-            .collect();
-        let rows = further_rows(
-            spans.iter().enumerate().map(|(place, span)| (span.0, span.1, place)).collect(),
-        );
-        for (place, (thread, time, name)) in spans.into_iter().enumerate() {
+        let [computing, communication] =
+            ["Computing", "Communication"].map(|name| self.rank.spellings.thread("device", name));
+        let runs =
+            timeline.runs.iter().map(|run| (computing, run.time, timeline.names.text(run.op_type)));
+        let calls = timeline.calls.iter().map(|call| (communication, call.time, &call.op));
+        let spans = runs.chain(calls).enumerate();
+        let unnamed = spans.clone().map(|(place, (thread, time, _))| Span { thread, time, place });
+        let rows = further_rows(unnamed.collect());
+        for (place, (thread, time, name)) in spans {
             let track = self.track(thread, rows.get(&place).copied().unwrap_or(0))?;
             self.trace.span(track, name, time.start + shift, time.length(), None::<&()>)?;
         }
@@ -159,24 +141,19 @@ impl Merger<'_> {
         if let Some(track) = self.rank.tracks.get(&(thread, row)) {
             return Ok(*track);
         }
-        let is_new_process = !self.rank.processes.contains_key(&thread.0);
+        let is_new_process = !self.rank.processes.contains_key(&thread.pid);
         self.processes += u32::from(is_new_process);
         self.threads += 1;
-        // Perfetto takes a thread with its process's number for the main one.
-        let track = Track::new(
-            *self.rank.processes.entry(thread.0).or_insert(self.processes),
-            self.threads + (1 << 24),
-        );
+        let process = *self.rank.processes.entry(thread.pid).or_insert(self.processes);
+        let track = Track::new(process, self.threads);
         self.rank.tracks.insert((thread, row), track);
-        let [process, name] =
-            [thread.0, thread.1].map(|spelling| self.rank.spellings.text(spelling).clone());
         if is_new_process {
-            self.name_process(track, &process)?;
+            let name = self.rank.spellings.text(thread.pid).clone();
+            self.name_process(track, &name)?;
         }
-        self.trace.name_thread(
-            track,
-            &format!("{name}{}", if row > 0 { " (overlapping)" } else { "" }),
-        )?;
+        let note = if row > 0 { " (overlapping)" } else { "" };
+        self.trace
+            .name_thread(track, &format!("{}{note}", self.rank.spellings.text(thread.tid)))?;
         Ok(track)
     }
 
@@ -199,11 +176,11 @@ fn each_event(
 }
 
 /// The rows of the spans that cannot stay on their thread's first, by their places.
-fn further_rows(mut spans: Vec<(Thread, Interval, usize)>) -> HashMap<usize, usize> {
-    spans.sort_unstable_by_key(|(thread, time, _)| (*thread, time.start, Reverse(time.end)));
-    let by_thread = spans.chunk_by(|a, b| a.0 == b.0).flat_map(|spans| {
+fn further_rows(mut spans: Vec<Span>) -> HashMap<usize, usize> {
+    spans.sort_unstable_by_key(|span| (span.thread, span.time.start, Reverse(span.time.end)));
+    let by_thread = spans.chunk_by(|a, b| a.thread == b.thread).flat_map(|spans| {
         let mut rows = NestingRows::new();
-        spans.iter().map(move |(_, time, place)| (*place, rows.place(time.start, time.end)))
+        spans.iter().map(move |span| (span.place, rows.place(span.time.start, span.time.end)))
     });
     by_thread.filter(|(_, row)| *row > 0).collect()
 }

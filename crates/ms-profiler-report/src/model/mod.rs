@@ -2,6 +2,7 @@
 
 mod call;
 mod intervals;
+mod names;
 mod reduce;
 mod timeline;
 
@@ -14,7 +15,8 @@ use ms_profiler_io::{GroupRank, RankFolder};
 
 pub(crate) use self::call::{Call, Inside, Role};
 pub(crate) use self::intervals::{Interval, Union};
-pub(crate) use self::timeline::{Names, Run, Timeline};
+pub(crate) use self::names::{Names, Thread};
+pub(crate) use self::timeline::{Run, StepStart, StepStarts, Timeline, Work};
 use crate::{Gap, Nanos, Rank, Source};
 
 #[derive(Debug)]
@@ -22,6 +24,8 @@ pub(crate) struct Job {
     /// Sorted by rank.
     pub(crate) ranks: Vec<Profile>,
     pub(crate) gaps: Vec<Gap>,
+    /// The profiles' files, whether or not they could be used.
+    pub(crate) files: Vec<PathBuf>,
 }
 
 /// What is known of one rank, from one cycle or several.
@@ -42,6 +46,8 @@ pub(crate) struct Profile {
     pub(crate) totals: Option<Totals>,
     pub(crate) world_size: Option<u32>,
     pub(crate) stage: Option<u32>,
+    /// The lowest member of each group in the metadata, by the group's name.
+    pub(crate) group_leaders: BTreeMap<String, Rank>,
 }
 
 /// Where one cycle lies on disk.
@@ -97,6 +103,15 @@ impl Step {
 
     pub(crate) fn computing(&self) -> f64 {
         self.times.computing.get() as f64
+    }
+
+    pub(crate) fn exposed_communication(&self) -> f64 {
+        self.times.exposed_communication.get() as f64
+    }
+
+    /// With the pause before the step.
+    pub(crate) fn free(&self) -> f64 {
+        (self.times.free + self.pause.unwrap_or_default()).get() as f64
     }
 
     /// Time without work, within the step and before it. Late input shows only before it.

@@ -1,23 +1,26 @@
 //! One cycle's events, as they are between reading and reducing.
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
-
-use super::{Call, Interval};
+use super::{Call, Interval, Names};
 use crate::Nanos;
 
 #[derive(Default)]
 pub(crate) struct Timeline {
     pub(crate) on_host: bool,
     pub(crate) runs: Vec<Run>,
-    pub(crate) copies: Vec<(Interval, Option<u64>)>,
+    pub(crate) copies: Vec<Work>,
     pub(crate) calls: Vec<Call>,
     /// When the rank computes, where that is known better than from `runs`.
     pub(crate) computing: Option<Vec<Interval>>,
-    /// The start of each step's span on the host, and the step; sorted.
-    pub(crate) step_starts: Vec<(Nanos, u64)>,
+    /// The start of each step's span on the host.
+    pub(crate) step_starts: StepStarts,
     pub(crate) names: Names,
+}
+
+/// When something ran, and in which step if that is known.
+#[derive(Clone, Copy)]
+pub(crate) struct Work {
+    pub(crate) time: Interval,
+    pub(crate) step: Option<u64>,
 }
 
 /// One run of a compute kernel or host span.
@@ -37,30 +40,41 @@ impl Run {
     }
 }
 
-/// Texts that are kept once, and numbered.
+/// When steps begin, sorted. What comes before the first belongs to it.
 #[derive(Default)]
-pub(crate) struct Names {
-    numbers: HashMap<Arc<str>, u32>,
-    texts: Vec<Arc<str>>,
+pub(crate) struct StepStarts(Vec<StepStart>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct StepStart {
+    pub(crate) time: Nanos,
+    pub(crate) step: u64,
 }
 
-impl Names {
-    pub(crate) fn number(&mut self, text: &str) -> u32 {
-        self.numbers.get(text).copied().unwrap_or_else(|| {
-            let (text, number) = (Arc::<str>::from(text), self.texts.len() as u32);
-            self.texts.push(Arc::clone(&text));
-            self.numbers.insert(text, number);
-            number
-        })
+impl FromIterator<StepStart> for StepStarts {
+    fn from_iter<I: IntoIterator<Item = StepStart>>(starts: I) -> Self {
+        let mut starts = Vec::from_iter(starts);
+        starts.sort();
+        Self(starts)
+    }
+}
+
+impl StepStarts {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = StepStart> + '_ {
+        self.0.iter().copied()
     }
 
-    pub(crate) fn text(&self, number: u32) -> &Arc<str> {
-        &self.texts[number as usize]
+    /// The step that had begun last at a moment.
+    pub(crate) fn step_at(&self, time: Nanos) -> Option<u64> {
+        self.0.get(self.place(time)).map(|start| start.step)
     }
 
-    pub(crate) fn shared(&mut self, text: &str) -> Arc<str> {
-        let number = self.number(text);
-        Arc::clone(self.text(number))
+    /// When the step after that one begins.
+    pub(crate) fn next_after(&self, time: Nanos) -> Option<Nanos> {
+        self.0.get(self.place(time) + 1).map(|start| start.time)
+    }
+
+    fn place(&self, time: Nanos) -> usize {
+        self.0.partition_point(|start| start.time <= time).saturating_sub(1)
     }
 }
 
@@ -72,18 +86,29 @@ impl Timeline {
     }
 
     pub(crate) fn start(&self) -> Option<Nanos> {
-        self.events().map(|(time, _)| time.start).min()
+        self.work().map(|work| work.time.start).min()
     }
 
     /// Whether the profile numbers its steps.
     pub(crate) fn has_steps(&self) -> bool {
-        !self.step_starts.is_empty() || self.events().any(|(_, step)| step.is_some())
+        !self.step_starts.0.is_empty() || self.work().any(|work| work.step.is_some())
     }
 
-    /// Each event's time, and its step if that is known.
-    pub(super) fn events(&self) -> impl Iterator<Item = (Interval, Option<u64>)> + '_ {
-        let runs = self.runs.iter().map(|run| (run.time, run.step));
-        runs.chain(self.calls.iter().map(|call| (call.time, call.step)))
-            .chain(self.copies.iter().copied())
+    /// Moves everything later.
+    pub(crate) fn shift(&mut self, by: Nanos) {
+        let runs = self.runs.iter_mut().map(|run| &mut run.time);
+        let calls = self.calls.iter_mut().map(|call| &mut call.time);
+        let copies = self.copies.iter_mut().map(|copy| &mut copy.time);
+        for time in runs.chain(calls).chain(copies).chain(self.computing.iter_mut().flatten()) {
+            *time = Interval { start: time.start + by, end: time.end + by };
+        }
+        self.step_starts.0.iter_mut().for_each(|start| start.time += by);
+    }
+
+    /// All runs, calls and copies.
+    pub(super) fn work(&self) -> impl Iterator<Item = Work> + '_ {
+        let runs = self.runs.iter().map(|run| Work { time: run.time, step: run.step });
+        let calls = self.calls.iter().map(|call| Work { time: call.time, step: call.step });
+        runs.chain(calls).chain(self.copies.iter().copied())
     }
 }

@@ -75,11 +75,3 @@ fn gap_sentence(gap: &Gap) -> String {
         format!("{}: {}", words::ranks(&gap.ranks), gap.message)
     }
 }
-
-/// Replaces what could steer a terminal or reorder the text around it.
-pub(crate) fn printable(text: &str) -> String {
-    text.replace(
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'),
-        "\u{fffd}",
-    )
-}

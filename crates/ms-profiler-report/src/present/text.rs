@@ -1,14 +1,17 @@
 //! The report for a terminal.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Formatter};
 
-use super::{gap_sentence, growth, printable};
+use super::{gap_sentence, growth};
 use crate::report::spelling;
+use crate::words::printable;
 use crate::{Change, Comparison, Report, words};
 
 const MAX_FINDINGS: usize = 5;
 const MAX_ROWS: usize = 8;
 const MAX_OPERATORS: usize = 5;
+const MAX_GROWN_RANKS: usize = 3;
 const MAX_NAME: usize = 60;
 
 impl fmt::Display for Report {
@@ -19,6 +22,13 @@ impl fmt::Display for Report {
         }
         self.write_findings(f)?;
         self.write_steps(f)?;
+        self.write_operators(f)?;
+        self.write_gaps(f)
+    }
+}
+
+impl Report {
+    fn write_operators(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let operators = self.operators.iter().take(MAX_OPERATORS).map(|operator| {
             let times =
                 [operator.total, operator.mean, operator.min, operator.max].map(words::nanos);
@@ -29,7 +39,10 @@ impl fmt::Display for Report {
             "Top operators, over all ranks and steps",
             &["type", "count", "total", "mean", "min", "max"],
             operators,
-        )?;
+        )
+    }
+
+    fn write_gaps(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if !self.gaps.is_empty() {
             writeln!(f, "\nWhat the input lacked")?;
         }
@@ -39,9 +52,7 @@ impl fmt::Display for Report {
             .try_for_each(|gap| writeln!(f, "  {}", printable(&gap_sentence(gap))))?;
         write_rest(f, self.gaps.len(), MAX_ROWS)
     }
-}
 
-impl Report {
     fn write_findings(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for (number, finding) in (1..).zip(&self.findings).take(MAX_FINDINGS) {
             writeln!(f, "\n{number}. {} ({})", spelling(finding.code), self.cost_of(finding))?;
@@ -70,12 +81,7 @@ impl Report {
             let rank = format!("{}{}", bar.rank, if bar.complete { "" } else { " (incomplete)" });
             std::iter::once(rank).chain(bar.parts.map(words::time)).collect()
         });
-        let steps = self
-            .steps
-            .iter()
-            .map(|step| step.step)
-            .collect::<std::collections::BTreeSet<_>>()
-            .len();
+        let steps = self.steps.iter().map(|step| step.step).collect::<BTreeSet<_>>().len();
         let title = format!(
             "Mean of {} on {}",
             words::count(steps, "step"),
@@ -88,8 +94,12 @@ impl Report {
 
 fn write_comparison(f: &mut Formatter<'_>, comparison: &Comparison) -> fmt::Result {
     let grown = |change: &&Change| change.growth().get() > 0;
-    let ranks =
-        comparison.ranks.iter().filter(grown).take(3).filter(|_| comparison.ranks.len() > 1);
+    let ranks = comparison
+        .ranks
+        .iter()
+        .filter(grown)
+        .take(MAX_GROWN_RANKS)
+        .filter(|_| comparison.ranks.len() > 1);
     let row = |prefix: &str, change: &Change| {
         vec![
             format!("{prefix}{}", change.name),

@@ -1,6 +1,7 @@
 //! What the two communication files add: whole group names, the time inside calls, and links.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use ms_profiler_io::RankFolder;
@@ -13,7 +14,7 @@ use crate::{Gap, Nanos};
 #[derive(Default)]
 pub(super) struct Communication {
     /// Each call as its name gives it, and its group's whole hash.
-    calls: Vec<(Call, std::sync::Arc<str>)>,
+    calls: Vec<(Call, Arc<str>)>,
     links: Vec<LinkUse>,
     names: Names,
 }
@@ -111,13 +112,9 @@ impl Communication {
                 let known = &mut profile.calls[place];
                 (known.group, known.role, known.inside) = (group, call.role, call.inside);
             } else if add_absent {
-                let number = *call.step.get_or_insert(0);
-                if let Some(step) =
-                    profile.steps.iter().find(|step| step.number == number && step.complete)
-                {
-                    let share = step.times.exposed_communication.get() as f64
-                        / step.times.communication.get().max(1) as f64;
-                    call.exposed = Nanos::new((call.duration() * share.clamp(0.0, 1.0)) as i64);
+                let share = exposed_share(profile, *call.step.get_or_insert(0));
+                if let Some(share) = share {
+                    call.exposed = Nanos::new((call.duration() * share) as i64);
                 }
                 profile.calls.push(Call { group, ..call });
             }
@@ -125,4 +122,11 @@ impl Communication {
         profile.calls.sort_by_key(|call| (call.step, call.time.start));
         profile.links = self.links;
     }
+}
+
+/// How much of a step's communication no computing hid, if the step is known whole.
+fn exposed_share(profile: &Profile, number: u64) -> Option<f64> {
+    let step = profile.complete_steps().find(|step| step.number == number)?;
+    let communication = step.times.communication.get().max(1) as f64;
+    Some((step.exposed_communication() / communication).clamp(0.0, 1.0))
 }

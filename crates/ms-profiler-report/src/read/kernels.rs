@@ -16,21 +16,27 @@ pub(super) fn read(path: &Path) -> (Timeline, Option<Error>) {
         Err(error) => return (timeline, Some(error)),
     };
     let mut fault = None;
-    for kernel in rows.filter_map(|row| row.map_err(|error| _ = fault.get_or_insert(error)).ok()) {
-        let (time, names) = (Interval::new(kernel.start, kernel.duration), &mut timeline.names);
-        if kernel.is_communication() {
-            let mut call = naming::ascend_call(&kernel.name, time, names);
-            call.step = kernel.step;
-            timeline.calls.push(call);
-        } else {
-            let op_type = names.number(
-                kernel.op_type.as_deref().unwrap_or_else(|| naming::ascend_type(&kernel.name)),
-            );
-            let core = kernel.core.map(|core| names.number(&core));
-            timeline.runs.push(Run { core, step: kernel.step, ..Run::new(time, op_type) });
+    for row in rows {
+        match row {
+            Ok(kernel) => add(kernel, &mut timeline),
+            Err(error) => fault = fault.or(Some(error)),
         }
     }
     (timeline, fault)
+}
+
+fn add(kernel: Kernel, timeline: &mut Timeline) {
+    let (time, names) = (Interval::new(kernel.start, kernel.duration), &mut timeline.names);
+    if kernel.is_communication() {
+        let mut call = naming::ascend_call(&kernel.name, time, names);
+        call.step = kernel.step;
+        timeline.calls.push(call);
+    } else {
+        let op_type = names
+            .number(kernel.op_type.as_deref().unwrap_or_else(|| naming::ascend_type(&kernel.name)));
+        let core = kernel.core.map(|core| names.number(&core));
+        timeline.runs.push(Run { core, step: kernel.step, ..Run::new(time, op_type) });
+    }
 }
 
 /// The best that a folder without a trace can show. Its faults were reported when it was first read.

@@ -2,6 +2,8 @@
 
 mod communication;
 mod cycle;
+mod folder;
+mod groups;
 mod kernels;
 mod merge_cycles;
 mod naming;
@@ -10,7 +12,7 @@ mod trace;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ms_profiler_io::find_profiles;
+use ms_profiler_io::{Found, find_profiles};
 use rayon::prelude::*;
 
 use self::cycle::Cycle;
@@ -18,19 +20,34 @@ pub(crate) use self::kernels::timeline_of_folder;
 use crate::model::Job;
 use crate::{Error, Gap, GapCode};
 
-/// The first process name of a merged trace, which must not be taken for a rank's when it lies among them.
+/// The first process name of a merged trace, which must not be taken for a rank's trace.
 pub(crate) const MERGED_MARK: &str = "all ranks, merged by ms-profiler-report";
 
 /// A profile's events are in memory while it is read, so this bounds the memory on large hosts.
 const MAX_READERS: usize = 16;
+/// How many causes an error lists.
+const MAX_CAUSES: usize = 3;
 
 pub(crate) fn job(
     paths: &[impl AsRef<Path>],
     progress: &(dyn Fn(u64, u64) + Send + Sync),
 ) -> Result<Job, Error> {
-    let found = find_profiles(paths);
-    let (done, total) = (AtomicU64::new(0), found.folders.len() + found.files.len());
     let given: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
+    let found = find_profiles(&given);
+    let mut job = merge_cycles::into_job(cycles(&found, &given, progress));
+    if job.ranks.is_empty() {
+        return Err(match found.problems.into_iter().next() {
+            Some(problem) => problem.into(),
+            None => Error::NoProfile(explain_absence(&job.gaps, &given)),
+        });
+    }
+    job.gaps.extend(found.problems.iter().map(Gap::of_file));
+    Ok(job)
+}
+
+/// Reads in parallel, or in turn where no thread can be started.
+fn cycles(found: &Found, given: &[&Path], progress: &(dyn Fn(u64, u64) + Sync)) -> Vec<Cycle> {
+    let (done, total) = (AtomicU64::new(0), found.folders.len() + found.files.len());
     let read_one = |index: usize| {
         let cycle = match found.folders.get(index) {
             Some(folder) => Some(Cycle::of_folder(folder)),
@@ -48,21 +65,14 @@ pub(crate) fn job(
         .map_or(1, usize::from)
         .min(MAX_READERS)
         .min(total.max(1));
-    let cycles = match rayon::ThreadPoolBuilder::new().num_threads(readers).build() {
+    match rayon::ThreadPoolBuilder::new().num_threads(readers).build() {
         Ok(pool) => pool.install(read_all),
         Err(_) => (0..total).filter_map(read_one).collect(),
-    };
-
-    let mut job = merge_cycles::into_job(cycles);
-    job.gaps.extend(found.problems.iter().map(Gap::of_file));
-    if job.ranks.is_empty() {
-        return Err(Error::NoProfile(explain_absence(&job.gaps, &given)));
     }
-    Ok(job)
 }
 
 fn explain_absence(gaps: &[Gap], paths: &[&Path]) -> String {
-    let causes = gaps.iter().filter(|gap| gap.code != GapCode::RankAssumed).take(3);
+    let causes = gaps.iter().filter(|gap| gap.code != GapCode::RankAssumed).take(MAX_CAUSES);
     let causes: Vec<&str> = causes.map(|gap| gap.message.as_str()).collect();
     match paths {
         _ if !causes.is_empty() => causes.join("; "),

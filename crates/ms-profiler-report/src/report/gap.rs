@@ -32,12 +32,21 @@ pub enum GapCode {
     UnmatchedCalls,
     /// Links could not be judged.
     NoBandwidth,
+    /// A baseline was given, but it or the job has no complete step to compare.
+    NoComparison,
 }
 
 impl GapCode {
     /// Whether evidence is missing, not merely less detailed.
     pub(crate) fn makes_partial(self) -> bool {
-        self <= Self::UnequalSteps
+        !matches!(
+            self,
+            Self::VendorFigures
+                | Self::RankAssumed
+                | Self::UnmatchedCalls
+                | Self::NoBandwidth
+                | Self::NoComparison
+        )
     }
 }
 

@@ -4,6 +4,8 @@ mod finding;
 mod gap;
 mod rows;
 
+use std::path::PathBuf;
+
 use serde::{Serialize, Serializer};
 
 pub use self::finding::{Code, Finding};
@@ -15,13 +17,28 @@ use crate::model::Origin;
 /// Pairs of ranks grow with the square of the job.
 const MAX_WAITS_IN_JSON: usize = 1000;
 
+/// A [`Report`] in one word. In JSON it is in snake case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// There is at least one finding.
+    Slow,
+    /// Several ranks were read whole, and nothing stands out.
+    Balanced,
+    /// Nothing stands out, but input is missing or there is only one rank.
+    Inconclusive,
+}
+
 /// Where a job's time goes. `Display` gives the text report, and `Serialize` the JSON.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// The version of the JSON format.
     pub schema_version: u32,
-    /// The answer in a few sentences.
+    /// The answer in a word.
+    pub verdict: Verdict,
+    /// The answer in a few sentences: the first line of the text.
     pub summary: String,
     /// Whether some ranks or events are missing from what was judged.
     pub partial: bool,
@@ -38,7 +55,7 @@ pub struct Report {
     pub ranks: Vec<RankSummary>,
     /// Each rank's steps, in order.
     pub steps: Vec<StepSummary>,
-    /// Who waited for whom, longest first.
+    /// Who waited for whom, longest first. The JSON has the first 1,000.
     #[serde(serialize_with = "longest")]
     pub waits: Vec<Wait>,
     /// Operators by type, over all ranks and steps, costliest first.
@@ -46,6 +63,9 @@ pub struct Report {
     /// In the order of `ranks`.
     #[serde(skip)]
     pub(crate) material: Vec<Material>,
+    /// The files of the job and the baseline, which no output may replace.
+    #[serde(skip)]
+    pub(crate) inputs: Vec<PathBuf>,
 }
 
 /// What writing one rank's tables and trace needs.

@@ -70,3 +70,25 @@ fn the_nested_spans_of_a_batch_are_all_matched() {
     let report = json!(report(folder));
     assert_eq!(micros(&report["ranks"][1], "waited caused_wait"), [0, 80]);
 }
+
+#[test]
+fn groups_that_share_a_name_do_not_wait_for_each_other() {
+    let job = tempfile::tempdir().unwrap();
+    for (rank, members, duration) in
+        [(0, [0, 1], 50), (1, [0, 1], 40), (2, [2, 3], 5), (3, [2, 3], 9)]
+    {
+        let folder = job.path().join(format!("rank{rank}"));
+        let group = json!({ "group_name": "dp", "group_rank": rank % 2, "global_ranks": members });
+        let metadata = json!({ "parallel_group_info": { "dp": group } });
+        let args = json!({ "kind": "communication", "op": "all_reduce", "group": "dp", "seq": 0 });
+        let trace = json!([{ "ph": "X", "name": "call", "ts": 0, "dur": duration, "args": args }]);
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join("profiler_metadata.json"), metadata.to_string()).unwrap();
+        fs::write(folder.join("trace_view.json"), trace.to_string()).unwrap();
+    }
+    let expected = json!([
+        { "rank": 0, "for_rank": 1, "wait_ns": 10_000 },
+        { "rank": 3, "for_rank": 2, "wait_ns": 4_000 },
+    ]);
+    assert_eq!(json!(report(job).waits), expected);
+}

@@ -26,6 +26,20 @@ fn written_tables_read_back_and_never_replace_the_vendors() {
 }
 
 #[test]
+fn no_output_replaces_a_file_of_this_run_or_the_tables_of_another() {
+    let [job, other] = [(); 2].map(|()| simulated(1, 2, Fault::None, Format::Tables));
+    report(&other).write_tables(&other).unwrap();
+    let (report, output) = (report(&job), tempfile::tempdir().unwrap());
+    let kernels = job.path().join("w0_ascend_ms/ASCEND_PROFILER_OUTPUT/kernel_details.csv");
+    for outcome in [report.write_tables(&other), report.write_merged_trace(kernels)] {
+        assert!(matches!(outcome, Err(Error::WouldOverwrite(_))), "{outcome:?}");
+    }
+    // Its own earlier output is fair game.
+    report.write_tables(&output).unwrap();
+    report.write_tables(&output).unwrap();
+}
+
+#[test]
 fn collectives_end_together_in_the_merged_trace() {
     for format in [Format::Tables, Format::AscendTrace] {
         let (job, output) = (

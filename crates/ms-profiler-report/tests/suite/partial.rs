@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use ms_profiler_report::{Code, GapCode, Rank, Report};
+use ms_profiler_report::{Code, GapCode, Options, Rank, Report, analyse};
 
 use crate::simulate::{Fault, Format};
 use crate::{report, simulated, verdicts};
@@ -59,11 +59,21 @@ fn a_second_profile_of_the_same_steps_is_left_out_and_other_json_is_passed_over(
     let job = simulated(1, 2, Fault::None, Format::Kineto);
     fs::write(job.path().join("config.json"), r#"{"layers": 4}"#).unwrap();
     fs::write(job.path().join("redirected.json"), "").unwrap();
-    report(&job).write_merged_trace(&job.path().join("merged.json")).unwrap();
+    report(&job).write_merged_trace(job.path().join("merged.json")).unwrap();
     let with_strays = report(&job);
     assert_eq!((with_strays.partial, with_strays.ranks.len()), (false, 2));
     fs::copy(job.path().join("worker1.json"), job.path().join("copy.json")).unwrap();
     let report = report(&job);
     assert_eq!(report.steps.len(), 8);
     assert_gap(&report, GapCode::Superseded, 1);
+}
+
+#[test]
+fn a_baseline_without_steps_is_not_dropped_in_silence() {
+    let [job, baseline] = [(); 2].map(|()| simulated(1, 2, Fault::None, Format::Tables));
+    let baseline = baseline.path().join("w0_ascend_ms");
+    fs::remove_file(baseline.join("ASCEND_PROFILER_OUTPUT/kernel_details.csv")).unwrap();
+    let report = analyse(&[job], &Options::new().baseline(baseline)).unwrap();
+    assert!(report.baseline.is_none());
+    assert!(report.gaps.iter().any(|gap| gap.code == GapCode::NoComparison), "{report}");
 }

@@ -1,16 +1,29 @@
 use std::process::{Command, Output};
+use std::{fs, io};
 
 use serde_json::{Value, json};
 
 use crate::simulate::{Fault, Format};
 use crate::simulated;
 
+fn command(folder: &tempfile::TempDir, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ms-profiler-report"));
+    command.current_dir(folder).args(arguments.split(' '));
+    command
+}
+
 fn run(folder: &tempfile::TempDir, arguments: &str) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_ms-profiler-report"))
-        .current_dir(folder)
-        .args(arguments.split(' '))
-        .output()
-        .unwrap()
+    command(folder, arguments).output().unwrap()
+}
+
+/// The verdict and the summary, which must open the object after its version.
+fn opening(output: &Output) -> [String; 2] {
+    let text = String::from_utf8_lossy(&output.stdout);
+    let keys: Vec<_> = text.lines().filter_map(|line| line.split('"').nth(1)).take(3).collect();
+    assert_eq!(keys, ["schema_version", "verdict", "summary"], "{output:?}");
+    let object: Value = serde_json::from_str(&text).unwrap();
+    assert!(object["steps"].is_array() && object["findings"].is_array(), "{object}");
+    ["verdict", "summary"].map(|key| object[key].as_str().unwrap().to_owned())
 }
 
 #[test]
@@ -32,21 +45,62 @@ fn findings_exit_with_zero_and_all_files_are_written() {
 }
 
 #[test]
+fn the_json_opens_with_the_verdict_and_the_texts_first_line() {
+    for (fault, path, expected) in [
+        (Fault::SlowDevice(1), ".", "slow"),
+        (Fault::None, ".", "balanced"),
+        (Fault::None, "worker0.json", "inconclusive"),
+    ] {
+        let job = simulated(1, 2, fault, Format::Kineto);
+        let [verdict, summary] = opening(&run(&job, &format!("{path} --format json")));
+        let text = String::from_utf8(run(&job, path).stdout).unwrap();
+        assert_eq!((&*verdict, text.lines().next()), (expected, Some(&*summary)));
+    }
+}
+
+#[test]
 fn failures_exit_with_two_and_name_their_cause() {
     let job = simulated(1, 2, Fault::None, Format::Kineto);
-    for (arguments, cause) in
-        [("absent --format json", "absent"), ("--format json --wrong", "--wrong")]
-    {
-        let output = run(&job, arguments);
-        let object: Value = serde_json::from_slice(&output.stdout).unwrap();
-        assert!(
-            output.status.code() == Some(2) && object["error"].as_str().unwrap().contains(cause),
-            "{object}"
-        );
+    fs::write(job.path().join("notes.txt"), "no trace").unwrap();
+    for (arguments, cause) in [
+        ("absent", "cannot open absent: "),
+        ("a\u{1b}b", "cannot open a\u{fffd}b: "),
+        (". --baseline absent", "cannot open absent: "),
+        ("notes.txt", "notes.txt: this is no trace"),
+        ("--wrong", "unexpected argument '--wrong'"),
+        (". --html absent/page.html", "cannot write absent/page.html: "),
+        (". --merge worker0.json", "cannot write worker0.json: "),
+        ("worker0.json --baseline worker1.json --html worker1.json", "cannot write worker1.json: "),
+    ] {
+        let (text, json) = (run(&job, arguments), run(&job, &format!("--format json {arguments}")));
+        assert_eq!([text.status.code(), json.status.code()], [Some(2); 2], "{arguments}");
+        assert!(text.stderr.starts_with(format!("error: {cause}").as_bytes()), "{text:?}");
+        let [verdict, summary] = opening(&json);
+        assert!(verdict == "bad_input" && summary.starts_with(cause), "{json:?}");
     }
-    let output = run(&job, ". --merge worker0.json");
-    assert!(
-        output.status.code() == Some(2)
-            && String::from_utf8_lossy(&output.stderr).contains("overwritten")
-    );
+}
+
+#[test]
+fn closed_pipes_change_no_status() {
+    let job = simulated(1, 2, Fault::None, Format::Kineto);
+    // Passing it over is logged.
+    fs::write(job.path().join("config.json"), "{}").unwrap();
+    for (arguments, status) in [(". -v", 0), (". --format json", 0), ("--help", 0), ("absent", 2)] {
+        let (_, closed) = io::pipe().unwrap();
+        let mut command = command(&job, arguments);
+        command.stdout(closed.try_clone().unwrap()).stderr(closed);
+        assert_eq!(command.status().unwrap().code(), Some(status), "{arguments}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failed_print_is_told_on_standard_error() {
+    let job = simulated(1, 2, Fault::None, Format::Kineto);
+    for arguments in [".", ". --format json"] {
+        let full = fs::OpenOptions::new().write(true).open("/dev/full").unwrap();
+        let output = command(&job, arguments).stdout(full).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(output.stderr.starts_with(b"error: cannot print the answer: "), "{output:?}");
+    }
 }

@@ -3,9 +3,9 @@
 use foldhash::{HashMap, HashSet};
 use ms_profiler_io::trace::{Event, Phase};
 
-use super::{Span, Track, step_at};
+use super::{Span, text_arg};
 use crate::Nanos;
-use crate::model::{Call, Interval, Names, Run, Timeline};
+use crate::model::{Call, Interval, Names, Run, Thread, Timeline, Work};
 use crate::read::naming;
 
 /// Parts of the task types that compute. The other tasks copy, signal or wait.
@@ -27,14 +27,16 @@ enum Layer {
 pub(super) struct Ascend {
     layers: HashMap<u32, Layer>,
     /// The tracks of whole communication operators. The layer's others hold their parts.
-    operator_tracks: HashSet<Track>,
+    operator_tracks: HashSet<Thread>,
     saw_task: bool,
     runs: Vec<Run>,
     copies: Vec<Interval>,
     calls: Vec<Call>,
     /// Operators that run on the compute cores, and usually appear in both layers.
     calls_on_hardware: Vec<Call>,
+    /// When each arrow starts, by its id.
     launches: HashMap<Vec<u8>, Nanos>,
+    /// The id of the arrow that ends at a moment.
     arrivals: HashMap<Nanos, Vec<u8>>,
 }
 
@@ -46,23 +48,23 @@ impl Ascend {
     }
 
     pub(super) fn is_redundant(&self, span: &Span) -> bool {
-        self.layers.get(&span.track.0) == Some(&Layer::Redundant)
+        self.layers.get(&span.thread.pid) == Some(&Layer::Redundant)
     }
 
-    pub(super) fn add_track_name(&mut self, event: &Event<'_>, track: Track) {
-        let Some(name) = event.args().get("name").map(|name| name.text()) else { return };
+    pub(super) fn add_track_name(&mut self, event: &Event<'_>, thread: Thread) {
+        let Some(name) = text_arg(event, "name") else { return };
         let layer = match (&*event.name(), &*name) {
             ("process_name", "Ascend Hardware") => Layer::Hardware,
             ("process_name", "HCCL" | "Communication") => Layer::Communication,
             ("process_name", "Overlap Analysis") => Layer::Overlap,
             ("process_name", "CANN" | "Scope Layer") => Layer::Redundant,
             ("thread_name", name) if name.ends_with("Communication") => {
-                self.operator_tracks.insert(track);
+                self.operator_tracks.insert(thread);
                 return;
             }
             _ => return,
         };
-        self.layers.insert(track.0, layer);
+        self.layers.insert(thread.pid, layer);
     }
 
     /// An arrow from the host's launch to the start of a device event.
@@ -85,11 +87,11 @@ impl Ascend {
         span: Span,
         names: &mut Names,
     ) -> bool {
-        let layer = self.layers.get(&span.track.0).copied();
+        let layer = self.layers.get(&span.thread.pid).copied();
         if self.is_redundant(&span) || (layer == Some(Layer::Overlap) && name != "Computing") {
             return true;
         }
-        let task = event.args().get("Task Type").map(|task| task.text());
+        let task = text_arg(event, "Task Type");
         self.saw_task |= task.is_some();
         match task {
             None if name.starts_with("hcom_") => {
@@ -113,30 +115,31 @@ impl Ascend {
         let (names, mut lane) = (&mut timeline.names, Vec::new());
         for span in spans {
             let name = names.text(span.name).clone();
-            match self.layers.get(&span.track.0) {
+            match self.layers.get(&span.thread.pid) {
                 Some(Layer::Overlap) if &*name == "Computing" => lane.push(span.time),
-                Some(Layer::Communication) if self.operator_tracks.contains(&span.track) => {
+                Some(Layer::Communication) if self.operator_tracks.contains(&span.thread) => {
                     self.calls.push(naming::ascend_call(&name, span.time, names));
                 }
-                Some(Layer::Hardware)
-                    if !OTHER_TASKS
-                        .iter()
-                        .any(|task| name.to_ascii_uppercase().starts_with(task)) =>
-                {
+                Some(Layer::Hardware) if !is_other_task(&name) => {
                     self.runs.push(Run::new(span.time, names.number(naming::ascend_type(&name))));
                 }
                 _ => {}
             }
         }
         let step = |time: Interval| {
-            step_at(&timeline.step_starts, *self.launches.get(self.arrivals.get(&time.start)?)?)
+            timeline.step_starts.step_at(*self.launches.get(self.arrivals.get(&time.start)?)?)
         };
         let calls = if self.calls.is_empty() { self.calls_on_hardware } else { self.calls };
         timeline.calls =
             calls.into_iter().map(|call| Call { step: step(call.time), ..call }).collect();
         timeline.runs =
             self.runs.into_iter().map(|run| Run { step: step(run.time), ..run }).collect();
-        timeline.copies = self.copies.into_iter().map(|time| (time, None)).collect();
+        timeline.copies = self.copies.into_iter().map(|time| Work { time, step: None }).collect();
         timeline.computing = Some(lane).filter(|lane| !lane.is_empty());
     }
+}
+
+fn is_other_task(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    OTHER_TASKS.iter().any(|task| name.starts_with(task))
 }

@@ -5,14 +5,14 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use ms_profiler_io::trace::Event;
 
-use super::{Span, Track};
-use crate::model::{Call, Interval, Names, Role, Run, Timeline, Union};
+use super::{Span, count_arg, text_arg};
+use crate::model::{Call, Interval, Names, Role, Run, Thread, Timeline, Union};
 use crate::read::naming;
 use crate::{Nanos, Rank};
 
 #[derive(Default)]
 pub(super) struct Host {
-    calls: HashMap<Track, Vec<Call>>,
+    calls: HashMap<Thread, Vec<Call>>,
 }
 
 impl Host {
@@ -24,9 +24,7 @@ impl Host {
         span: Span,
         names: &mut Names,
     ) -> bool {
-        let text = |key| event.args().get(key).map(|value| value.text());
-        let number =
-            |key| event.args().get(key).and_then(|value| u64::try_from(value.integer()?).ok());
+        let (text, number) = (|key| text_arg(event, key), |key| count_arg(event, key));
         let call = if let Some(op) = name.strip_prefix("gloo:") {
             Call::new(span.time, names.shared(op), names.shared(""))
         } else if text("kind").is_some_and(|kind| kind.trim().eq_ignore_ascii_case("communication"))
@@ -42,7 +40,7 @@ impl Host {
         } else {
             return false;
         };
-        self.calls.entry(span.track).or_default().push(call);
+        self.calls.entry(span.thread).or_default().push(call);
         true
     }
 
@@ -55,16 +53,11 @@ impl Host {
                 outer.role == Role::Collective && inner.time.end <= outer.time.end
             });
         }
-        spans.sort_by_key(|span| (span.track, span.time.start, Reverse(span.time.end)));
+        spans.sort_by_key(|span| (span.thread, span.time.start, Reverse(span.time.end)));
         let mut computing = Vec::new();
-        for thread in spans.chunk_by(|a, b| a.track == b.track) {
-            let in_calls: Union = self
-                .calls
-                .get(&thread[0].track)
-                .into_iter()
-                .flatten()
-                .map(|call| call.time)
-                .collect();
+        for thread in spans.chunk_by(|a, b| a.thread == b.thread) {
+            let calls = self.calls.get(&thread[0].thread).into_iter().flatten();
+            let in_calls: Union = calls.map(|call| call.time).collect();
             let in_spans: Union = thread.iter().map(|span| span.time).collect();
             computing.extend(in_spans.parts().flat_map(|part| in_calls.outside(part)));
             add_runs(thread, &in_calls, timeline);

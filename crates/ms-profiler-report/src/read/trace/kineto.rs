@@ -3,20 +3,32 @@
 use foldhash::HashMap;
 use ms_profiler_io::trace::Event;
 
-use super::step_at;
-use crate::model::{Call, Interval, Names, Role, Run, Timeline};
+use super::{count_arg, text_arg};
+use crate::model::{Call, Interval, Names, Role, Run, Timeline, Work};
 use crate::read::naming;
 use crate::{Nanos, Rank};
 
 /// Ties a device event to the host call that launched it.
 type Correlation = Option<i64>;
 
+struct Kernel {
+    time: Interval,
+    op_type: u32,
+    launch: Correlation,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Launch {
+    correlation: i64,
+    time: Nanos,
+}
+
 #[derive(Default)]
 pub(super) struct Kineto {
-    kernels: Vec<(Interval, u32, Correlation)>,
+    kernels: Vec<Kernel>,
     copies: Vec<(Interval, Correlation)>,
     calls: Vec<(Call, Correlation)>,
-    launches: Vec<(i64, Nanos)>,
+    launches: Vec<Launch>,
     /// From a kernel's long name to its type.
     types: HashMap<String, u32>,
 }
@@ -31,7 +43,9 @@ impl Kineto {
     }
 
     pub(super) fn add_launch(&mut self, event: &Event<'_>) {
-        self.launches.extend(correlation(event).zip(event.start()));
+        if let (Some(correlation), Some(time)) = (correlation(event), event.start()) {
+            self.launches.push(Launch { correlation, time });
+        }
     }
 
     pub(super) fn add_copy(&mut self, event: &Event<'_>, time: Interval) {
@@ -48,20 +62,28 @@ impl Kineto {
             self.types.insert(name.into_owned(), op_type);
             op_type
         });
-        self.kernels.push((time, op_type, correlation(event)));
+        self.kernels.push(Kernel { time, op_type, launch: correlation(event) });
     }
 
     pub(super) fn finish(mut self, timeline: &mut Timeline) {
         self.launches.sort();
         let step = |correlation: Correlation| {
-            let place =
-                self.launches.binary_search_by_key(&correlation?, |launch| launch.0).ok()?;
-            step_at(&timeline.step_starts, self.launches[place].1)
+            let place = self
+                .launches
+                .binary_search_by_key(&correlation?, |launch| launch.correlation)
+                .ok()?;
+            timeline.step_starts.step_at(self.launches[place].time)
         };
-        let run = |(time, op_type, launch)| Run { step: step(launch), ..Run::new(time, op_type) };
+        let run = |Kernel { time, op_type, launch }| Run {
+            step: step(launch),
+            ..Run::new(time, op_type)
+        };
         timeline.runs = self.kernels.into_iter().map(run).collect();
-        timeline.copies =
-            self.copies.into_iter().map(|(time, launch)| (time, step(launch))).collect();
+        timeline.copies = self
+            .copies
+            .into_iter()
+            .map(|(time, launch)| Work { time, step: step(launch) })
+            .collect();
         timeline.calls = self
             .calls
             .into_iter()
@@ -73,8 +95,7 @@ impl Kineto {
 /// Newer traces describe the call in the kernel's arguments. Older ones have only its name, such
 /// as `ncclKernel_AllReduce_RING_LL_Sum_float(...)`.
 fn call_of(event: &Event<'_>, name: &str, time: Interval, names: &mut Names) -> Call {
-    let text = |key| event.args().get(key).map(|value| value.text());
-    let number = |key| event.args().get(key).and_then(|value| u64::try_from(value.integer()?).ok());
+    let (text, number) = (|key| text_arg(event, key), |key| count_arg(event, key));
     let stated = text("Collective name");
     let op = stated.as_deref().or(naming::cuda_type(name).split('_').nth(1)).unwrap_or("nccl");
     let members = text("Process Group Ranks").unwrap_or_default();
@@ -89,18 +110,27 @@ fn call_of(event: &Event<'_>, name: &str, time: Interval, names: &mut Names) -> 
         Role::Receive => number("Src Rank"),
         _ => None,
     };
-    let member = |place| {
-        members.trim_matches(['[', ']']).split(',').nth(place as usize)?.trim().parse().ok()
-    };
-    call.peer = place.filter(|_| !members.contains("...")).and_then(member).map(Rank::new);
-    let element_size = |dtype: &str| match dtype {
-        "Double" | "Long" => 8,
-        "Float" | "Int" => 4,
-        "Half" | "BFloat16" | "Short" => 2,
-        _ => 1,
-    };
+    call.peer = place.and_then(|place| member_at(&members, place));
     call.bytes = number("In msg nelems")
         .zip(text("dtype"))
         .map(|(count, dtype)| count.saturating_mul(element_size(&dtype)));
     call
+}
+
+/// From a list such as `[0, 2, 4]`. A long one has `...` in place of its middle.
+fn member_at(members: &str, place: u64) -> Option<Rank> {
+    if members.contains("...") {
+        return None;
+    }
+    let member = members.trim_matches(['[', ']']).split(',').nth(place.try_into().ok()?)?;
+    member.trim().parse().ok().map(Rank::new)
+}
+
+fn element_size(dtype: &str) -> u64 {
+    match dtype {
+        "Double" | "Long" => 8,
+        "Float" | "Int" => 4,
+        "Half" | "BFloat16" | "Short" => 2,
+        _ => 1,
+    }
 }

@@ -1,0 +1,197 @@
+//! One rank folder, from whichever of its files are there.
+
+use std::path::{Path, PathBuf};
+
+use ms_profiler_io::communication::{FILE_NAME as OPERATIONS, MATRIX_FILE_NAME as MATRIX};
+use ms_profiler_io::table::{Kernel, OperatorTimes, Rows, StepTimes};
+use ms_profiler_io::trace::FILE_NAME as TRACE;
+use ms_profiler_io::{DistributedArgs, Metadata, ParallelGroup, ProfilerInfo, RankFolder};
+
+use super::cycle::{Cycle, Events};
+use super::{communication, kernels, naming, trace};
+use crate::model::{Profile, Step};
+use crate::{Gap, GapCode, Nanos, Rank, Source};
+
+/// A kernel table with less than this share of what another file shows is an excerpt.
+const WHOLE: f64 = 0.95;
+
+impl Cycle {
+    pub(super) fn of_folder(folder: &RankFolder) -> Self {
+        let mut cycle = Self::new(folder.path());
+        cycle.origin.folder = Some(folder.clone());
+        cycle.files = files_of(folder);
+        let info_file = folder.find_info();
+        let info = info_file.as_ref().and_then(|file| cycle.note(ProfilerInfo::read(&file.path)));
+        let base = info.as_ref().and_then(ProfilerInfo::start_time).unwrap_or_default();
+        let dropped = info.as_ref().and_then(ProfilerInfo::dropped_events).unwrap_or(0);
+        if dropped > 0 {
+            let what = format!("the recorder dropped {dropped} events; raise its memory cap");
+            cycle.add_gap(GapCode::DroppedEvents, &what);
+        }
+        cycle.read_events(folder, base, dropped == 0);
+        cycle.fall_back_on_tables(folder);
+        cycle.read_communication(folder);
+
+        // From the surest source of the rank to the least sure.
+        let stated = info_file.and_then(|file| file.rank).or(info.and_then(|info| info.rank()));
+        cycle.rank = stated.or(cycle.rank);
+        if folder.metadata().is_file() {
+            cycle.read_metadata(&folder.metadata());
+        }
+        cycle.rank =
+            cycle.rank.or_else(|| cpu_file_rank(folder)).or_else(|| naming::rank_in(folder.path()));
+        cycle
+    }
+
+    fn read_events(&mut self, folder: &RankFolder, base: Nanos, nothing_dropped: bool) {
+        let trace = folder.find_output(TRACE).map(|path| {
+            let trace = trace::read(&path, base);
+            self.rank = trace.rank;
+            self.note_trace(&path, trace)
+        });
+        let table = folder.find_output(Kernel::FILE_NAME).map(|path| {
+            let (timeline, fault) = kernels::read(&path);
+            self.gaps.extend(fault.as_ref().map(Gap::of_file));
+            Events { timeline, whole: fault.is_none() }
+        });
+        let (events, source) = match (trace, table.filter(|table| !table.timeline.is_empty())) {
+            (Some(trace), Some(table)) => combine(trace, table),
+            (Some(trace), None) => {
+                (Events { whole: trace.whole && nothing_dropped, ..trace }, Source::Trace)
+            }
+            (None, Some(table)) => (table, Source::KernelTable),
+            (None, None) => {
+                self.numbered = false;
+                return;
+            }
+        };
+        self.reduce(events, source);
+    }
+
+    fn fall_back_on_tables(&mut self, folder: &RankFolder) {
+        let steps = &self.profile.steps;
+        let lacking = steps.is_empty() || steps.iter().any(|step| !step.complete);
+        let may_be_excerpt = steps.iter().any(|step| step.source == Source::KernelTable);
+        if !lacking && !may_be_excerpt {
+            return;
+        }
+        let ours: f64 = steps.iter().map(Step::computing).sum();
+        let rows = self.rows(folder, StepTimes::FILE_NAME, StepTimes::read);
+        let theirs: Nanos = rows.iter().map(|row| row.computing).sum();
+        if lacking && !rows.is_empty() {
+            self.take_step_table(rows, "there is no whole trace or kernel table");
+        } else if ours < theirs.get() as f64 * WHOLE {
+            self.take_step_table(rows, "the kernel table is only an excerpt");
+        }
+        if self.profile.operators.is_empty() {
+            let operators = self.rows(folder, OperatorTimes::FILE_NAME, OperatorTimes::read);
+            operators.iter().for_each(|times| self.profile.add_operator(times));
+        }
+    }
+
+    /// Of what was read before, only the calls stay.
+    fn take_step_table(&mut self, rows: Vec<StepTimes>, cause: &str) {
+        let message = format!("{cause}, so the step figures are the vendor's");
+        self.gaps.push(Gap::new(GapCode::VendorFigures, message));
+        self.numbered = rows.iter().any(|row| row.step.is_some());
+        let step = |times: StepTimes| Step {
+            number: times.step.unwrap_or(0),
+            times,
+            source: Source::StepTable,
+            complete: true,
+            pause: None,
+            totals: None,
+        };
+        let mut steps: Vec<Step> = rows.into_iter().map(step).collect();
+        steps.sort_by_key(|step| step.number);
+        steps.dedup_by_key(|step| step.number);
+        let calls = std::mem::take(&mut self.profile.calls);
+        self.profile = Profile { steps, calls, ..Profile::default() };
+    }
+
+    fn read_communication(&mut self, folder: &RankFolder) {
+        let may_lack_calls = |step: &Step| !step.complete || step.source == Source::StepTable;
+        let lacks_calls =
+            self.profile.calls.is_empty() || self.profile.steps.iter().any(may_lack_calls);
+        communication::read(folder, &mut self.gaps).add_to(&mut self.profile, lacks_calls);
+        self.numbered |= self.profile.calls.iter().any(|call| call.step != Some(0));
+    }
+
+    fn read_metadata(&mut self, path: &Path) {
+        let Some(metadata) = self.note(Metadata::read(path)) else { return };
+        let args = self.note(metadata.distributed_args()).unwrap_or_default();
+        let groups = self.note(metadata.groups()).unwrap_or_default();
+        self.rank = self.rank.or(args.rank);
+        let highest = groups.values().flat_map(|group| &group.global_ranks).max();
+        self.profile.world_size =
+            args.world_size.or(highest.map(|rank| rank.get().saturating_add(1)));
+        self.profile.stage = self.rank.and_then(|rank| {
+            stage_by_group(rank, groups.values()).or_else(|| stage_by_sizes(rank, &args))
+        });
+        for (name, group) in groups {
+            if let Some(&lowest) = group.global_ranks.iter().min() {
+                self.profile.group_leaders.insert(name, lowest);
+            }
+        }
+    }
+
+    fn rows<T>(
+        &mut self,
+        folder: &RankFolder,
+        name: &str,
+        read: fn(PathBuf) -> ms_profiler_io::Result<Rows<T>>,
+    ) -> Vec<T> {
+        let rows = folder.find_output(name).and_then(|path| self.note(read(path)));
+        rows.into_iter().flatten().filter_map(|row| self.note(row)).collect()
+    }
+}
+
+fn files_of(folder: &RankFolder) -> Vec<PathBuf> {
+    let tables = [Kernel::FILE_NAME, StepTimes::FILE_NAME, OperatorTimes::FILE_NAME];
+    let names = [TRACE, OPERATIONS, MATRIX].into_iter().chain(tables);
+    let mut files: Vec<PathBuf> = names.filter_map(|name| folder.find_output(name)).collect();
+    files.extend(folder.find_info().map(|info| info.path));
+    files.push(folder.metadata());
+    files
+}
+
+/// The kernel table has each kernel's step and type. The trace has the host's step spans, and the
+/// vendor's exact Computing lane.
+fn combine(trace: Events, mut table: Events) -> (Events, Source) {
+    let trace_serves = trace.whole && !trace.timeline.on_host;
+    let is_excerpt = (table.timeline.runs.len() as f64) < trace.timeline.runs.len() as f64 * WHOLE;
+    if trace_serves && (!table.whole || is_excerpt) {
+        return (trace, Source::Trace);
+    }
+    table.timeline.step_starts = trace.timeline.step_starts;
+    table.timeline.copies = trace.timeline.copies;
+    table.timeline.computing = trace.timeline.computing.filter(|_| trace_serves);
+    let has_lane = table.timeline.computing.is_some();
+    (table, if has_lane { Source::Trace } else { Source::KernelTable })
+}
+
+/// The rank's place in its pipeline group.
+fn stage_by_group<'a>(
+    rank: Rank,
+    mut groups: impl Iterator<Item = &'a ParallelGroup>,
+) -> Option<u32> {
+    let is_pipeline =
+        |name: &str| name == "pp" || name.starts_with("pp-") || name.starts_with("pipe");
+    let pipeline = groups.find(|group| is_pipeline(&group.group_name))?;
+    pipeline.global_ranks.iter().position(|member| *member == rank)?.try_into().ok()
+}
+
+/// Megatron and MindSpore both give each stage a block of consecutive ranks.
+fn stage_by_sizes(rank: Rank, args: &DistributedArgs) -> Option<u32> {
+    let block = args.world_size?.checked_div(args.pipeline_model_parallel_size?)?;
+    rank.get().checked_div(block)
+}
+
+/// MindSpore on a CPU writes no info file, but ends its raw files' names with the rank.
+fn cpu_file_rank(folder: &RankFolder) -> Option<Rank> {
+    std::fs::read_dir(folder.framework()).ok()?.find_map(|entry| {
+        let name = entry.ok()?.file_name().into_string().ok()?;
+        let rank = name.strip_prefix("cpu_op_execute_timestamp_")?.strip_suffix(".txt")?;
+        rank.parse().ok().map(Rank::new)
+    })
+}
