@@ -50,6 +50,8 @@ pub(super) fn add(index: &Index<'_>, findings: &mut Vec<Finding>) {
     findings.extend(failed_unawaited(index, &super::verdict::culprits(findings)));
     if index.job.basis == Basis::Log {
         findings.extend(too_thin(index, findings));
+    } else if findings.iter().all(|finding| finding.severity == Severity::Note) {
+        findings.extend(trouble_beside_clean_dumps(testimony));
     }
     if let Some(first) = findings.first_mut() {
         first.evidence.extend(testimony.suspects.iter().take(1).map(cite));
@@ -92,6 +94,15 @@ fn failed_unawaited(index: &Index<'_>, culprits: &[Rank]) -> Option<Finding> {
     let fix = "Fix that error first: a rank that has failed leaves its partners waiting.";
     let finding = Finding::new(Code::RankFailed, Severity::Warning, ranks, message);
     Some(finding.with_evidence(evidence).with_fix(fix))
+}
+
+fn trouble_beside_clean_dumps(testimony: &Testimony) -> Option<Finding> {
+    let (failures, alarms) = (testimony.failures.first(), testimony.alarms.first());
+    let evidence = failures.map(|(rank, cause)| failure(*rank, cause)).or(alarms.map(cite))?;
+    let message = "the dumps show no fault, but the logs do not show a healthy job.".to_owned();
+    let fix = "Check that the dumps and the logs are of one run, and pass the logs alone too.";
+    let finding = Finding::new(Code::DumpsOutOfStep, Severity::Warning, Vec::new(), message);
+    Some(finding.with_evidence([evidence]).with_fix(fix))
 }
 
 fn too_thin(index: &Index<'_>, findings: &[Finding]) -> Option<Finding> {

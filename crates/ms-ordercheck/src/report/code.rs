@@ -59,7 +59,7 @@ codes! {
     RankFailed = "rank_failed",
     /// The logs hold further runs of the job, which were not judged.
     OtherAttempts = "other_attempts",
-    /// The dumps were taken at different moments.
+    /// The dumps were taken at different moments, or show nothing of the trouble in the logs.
     DumpsOutOfStep = "dumps_out_of_step",
     /// Ranks that a partial check left out.
     RanksNotSeen = "ranks_not_seen",

@@ -309,6 +309,18 @@ fn a_log_that_is_cut_off_beside_healthy_dumps_is_unread_input() {
 }
 
 #[test]
+fn clean_dumps_do_not_outweigh_a_log_s_time_out_or_error() {
+    let job = fixtures::scratch_copy("wrapped_pipeline_healthy/pickle");
+    let traceback = "[rank1]: Traceback (most recent call last):\n[rank1]: KeyError: 'label'\n";
+    for log in [&timeout(1, 41), traceback] {
+        fs::write(job.path().join("train.log"), log).unwrap();
+        Answer::for_path(job.path()).assert_inconclusive("dumps_out_of_step");
+    }
+    fs::write(job.path().join("train.log"), "[rank1]: step 9, loss 0.3\n").unwrap();
+    Answer::for_path(job.path()).assert_healthy();
+}
+
+#[test]
 fn altered_logs_never_panic_and_a_time_out_is_never_healthy() {
     let whole = straggler()
         + &each(0..4, |rank| {
