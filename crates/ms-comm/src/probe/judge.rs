@@ -39,6 +39,16 @@ pub(super) fn bad_all_reduce(nic: Nic, error: &Error) -> Finding {
     }
 }
 
+pub(super) fn untested_backup(backend: &str) -> Finding {
+    let message =
+        format!("the {backend} back end picks its own network, so the backup NIC was not tested");
+    Finding {
+        severity: Severity::Warning,
+        nic: Some(Nic::Backup),
+        ..Finding::error(Code::UntestedNic, message, "Probe with --backend gloo to test both NICs.")
+    }
+}
+
 pub(super) fn links(links: &[Link]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for nic in Nic::BOTH {

@@ -45,6 +45,9 @@ pub(super) fn run(job: &Arc<Job>, probe: &Probe) -> Result<Report> {
 
     let links = collect(job, job.store.meet(on_topic("probe"), wait)?.serial, links)?;
     findings.extend(judge::links(&links));
+    if !has_two && job.config.nics[Nic::Backup.index()].is_some() {
+        findings.push(judge::untested_backup(job.capabilities.name));
+    }
     let findings = first_ranks_findings(job, &findings)?;
     let report = Report::new(Some(job.capabilities.name), job.launch.world_size(), findings);
     Ok(Report { links, all_reduce, ..report })

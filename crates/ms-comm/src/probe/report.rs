@@ -67,6 +67,8 @@ pub enum Code {
     DeadLink,
     /// A link has under a quarter of the usual bandwidth.
     SlowLink,
+    /// A backup NIC was named, but the back end cannot be told to use it.
+    UntestedNic,
     /// An all-reduce failed or gave a wrong value.
     BadAllReduce,
     /// A rank never came, or could not reach rank 0.
@@ -84,7 +86,7 @@ pub enum Code {
 pub enum Severity {
     /// The job cannot run, or cannot fail over.
     Error,
-    /// It runs, but slowly.
+    /// It runs, but slowly, or with a NIC that was not tested.
     Warning,
 }
 

@@ -6,6 +6,7 @@ mod gloo;
 mod groups;
 mod hangs;
 mod launchers;
+mod probe;
 #[cfg(feature = "cli")]
 mod program;
 mod rank_tables;
