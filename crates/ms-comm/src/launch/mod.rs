@@ -4,7 +4,7 @@ mod host;
 mod launchers;
 mod slurm;
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::ops::Range;
 
 use serde::Serialize;
@@ -166,9 +166,17 @@ impl Launch {
             failure(format!("the launcher does not tell rank 0's host; {advice}"))
         })?;
         let found = (host, port).to_socket_addrs().into_iter().flatten();
-        found
+        let address = found
             .min_by_key(SocketAddr::is_ipv6)
-            .ok_or_else(|| failure(format!("rank 0's host {host:?} has no address; {advice}")))
+            .ok_or_else(|| failure(format!("rank 0's host {host:?} has no address; {advice}")))?;
+        if self.rank.get() == 0 && !self.is_on_one_host() && hides_loopback(host, address.ip()) {
+            tracing::warn!(
+                "{host} resolves to {} here, so other hosts cannot reach rank 0; \
+                 set MS_COMM_ADDR to its IP address on every rank",
+                address.ip()
+            );
+        }
+        Ok(address)
     }
 
     fn is_on_one_host(&self) -> bool {
@@ -189,6 +197,25 @@ impl Launch {
     }
 }
 
+/// Debian and Ubuntu give a host's own name a loopback address, which the user did not ask for.
+fn hides_loopback(host: &str, resolved: IpAddr) -> bool {
+    resolved.is_loopback() && host.parse::<IpAddr>().is_err() && host != "localhost"
+}
+
 fn failure(text: String) -> Error {
     Error::new(ErrorKind::Launch, text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_loopback_address_that_nobody_asked_for_is_suspect() {
+        let hides = |host, address: &str| hides_loopback(host, address.parse().unwrap());
+        assert!(hides("node1", "127.0.1.1"));
+        assert!(!hides("node1", "192.0.2.1"));
+        assert!(!hides("localhost", "127.0.0.1"));
+        assert!(!hides("127.0.0.2", "127.0.0.2"));
+    }
 }
