@@ -25,7 +25,7 @@ fn naming_a_file_brings_in_no_profile_beside_it() {
     fs::write(&trace, "[]").unwrap();
     RankFolder::create(&downloads, None).unwrap();
     assert_eq!(find_profiles(&[&trace]).folders.len(), 1);
-    assert_eq!(find_profiles(&[&trace, downloads.path()]).folders.len(), 2);
+    assert_eq!(find_profiles(&[trace.as_path(), downloads.path()]).folders.len(), 2);
 }
 
 #[test]
