@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::process;
 
-const METADATA: [&str; 6] =
-    ["description", "license", "readme", "keywords", "categories", "rust_version"];
+const METADATA: [&str; 7] =
+    ["description", "documentation", "license", "readme", "keywords", "categories", "rust_version"];
 
 pub(crate) struct Workspace {
     pub(crate) root: PathBuf,
