@@ -26,7 +26,7 @@ use crate::workspace::Workspace;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Check format, lints, docs, features and the edges between crates, then run the tests
+    /// Check format, lints, docs, features and the edges between crates, then run the tests and the programs
     Ci,
     /// Score the programs on a folder of outside cases
     Corpus(corpus::Options),

@@ -18,7 +18,7 @@ pub(crate) fn named(name: &str) -> Option<Target> {
         "logs" => |folder, bytes| order_check(&write(folder, "train.log", bytes)),
         "traces" => traces,
         "op_range" => |folder, bytes| {
-            drop(OpRange::read(&write(folder, "op_range", bytes), |range| drop(black_box(range))))
+            drop(OpRange::read(write(folder, "op_range", bytes), |range| drop(black_box(range))))
         },
         "ckpt" => ckpt,
         "version_files" => version_files,

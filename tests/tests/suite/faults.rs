@@ -37,7 +37,7 @@ fn a_slowed_rank_is_named_from_the_profiles() {
     assert_eq!(report.waits[0].for_rank, worst.ranks[0], "{report}");
 
     let place_in_group = |folder: std::io::Result<fs::DirEntry>| {
-        let metadata = Metadata::read(&folder.unwrap().path().join("profiler_metadata.json"));
+        let metadata = Metadata::read(folder.unwrap().path().join("profiler_metadata.json"));
         metadata.unwrap().groups().unwrap()["dp"].group_rank.get()
     };
     let mut places = Vec::from_iter(fs::read_dir(run.job.profiles()).unwrap().map(place_in_group));

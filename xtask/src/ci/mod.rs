@@ -3,6 +3,7 @@
 mod edges;
 mod features;
 mod python;
+mod voice;
 
 use anyhow::Result;
 
@@ -27,5 +28,6 @@ pub(crate) fn run(workspace: &Workspace) -> Result<()> {
     python::check(workspace)?;
     edges::check(workspace)?;
     // Word for word the README's test command, so that CI proves what a reader will type.
-    process::run(&mut workspace.cargo(&["test", "--workspace"]))
+    process::run(&mut workspace.cargo(&["test", "--workspace"]))?;
+    voice::check(workspace)
 }

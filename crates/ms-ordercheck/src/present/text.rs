@@ -13,10 +13,9 @@ const FULL_NOTES: usize = 6;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", printable(&self.summary))?;
-        if self.verdict != Verdict::BadInput {
-            self.write_verdict(f)?;
-        }
+        let word = if self.verdict == Verdict::BadInput { "error" } else { self.verdict.as_str() };
+        writeln!(f, "{word}: {}", printable(&self.summary))?;
+        self.write_blame(f)?;
         self.write_findings(f, Severity::Error)?;
         self.write_findings(f, Severity::Warning)?;
         self.write_notes(f)
@@ -28,13 +27,13 @@ impl Report {
         self.findings.iter().filter(|finding| finding.severity == severity).collect()
     }
 
-    fn write_verdict(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Verdict: {}.", self.verdict.as_str())?;
-        if !self.culprit_ranks.is_empty() {
-            write!(f, " At fault: {}.", ranks_phrase(&self.culprit_ranks))?;
-            if !self.victim_ranks.is_empty() {
-                write!(f, " Only waiting: {}.", ranks_phrase(&self.victim_ranks))?;
-            }
+    fn write_blame(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.culprit_ranks.is_empty() {
+            return Ok(());
+        }
+        write!(f, "At fault: {}.", ranks_phrase(&self.culprit_ranks))?;
+        if !self.victim_ranks.is_empty() {
+            write!(f, " Only waiting: {}.", ranks_phrase(&self.victim_ranks))?;
         }
         writeln!(f)
     }

@@ -103,7 +103,7 @@ impl Report {
         self.verdict
     }
 
-    /// The answer in a sentence or two, which is also the first line of the text.
+    /// The answer in a sentence or two. In the text it follows the verdict.
     pub fn summary(&self) -> &str {
         &self.summary
     }

@@ -41,9 +41,9 @@ fn each_verdict_has_its_exit_status_and_a_json_report() {
         }
         let output = run(job.path(), &["."]);
         assert_eq!(output.status.code(), Some(status), "as text, {verdict}");
-        let (stream, prefix) =
-            if status == 2 { (output.stderr, "error: ") } else { (output.stdout, "") };
-        let first_line = format!("{prefix}{}\n", report["summary"].as_str().unwrap());
+        let (stream, word) =
+            if status == 2 { (output.stderr, "error") } else { (output.stdout, verdict) };
+        let first_line = format!("{word}: {}\n", report["summary"].as_str().unwrap());
         assert!(stream.starts_with(first_line.as_bytes()), "{}", String::from_utf8_lossy(&stream));
     }
 }
@@ -75,7 +75,7 @@ fn a_page_that_cannot_be_written_is_bad_input() {
 
     let output = run(job.path(), &arguments);
     assert_eq!(output.status.code(), Some(2));
-    assert!(output.stdout.starts_with(b"Rank 3 "), "{}", all_text(&output));
+    assert!(output.stdout.starts_with(b"hang: Rank 3 "), "{}", all_text(&output));
     assert!(output.stderr.starts_with(b"error: cannot write absent/page.html: "));
 }
 

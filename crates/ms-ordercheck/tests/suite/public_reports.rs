@@ -183,7 +183,7 @@ fn vllm_43547_the_first_divergence_long_before_the_hang() {
             recorder.record(0, Collective("all_reduce"), step, "Float", state);
         }
     });
-    assert_report(&write_job(job), &[1], &["Rank 1 left out all_reduce #20 ", "Verdict: hang."]);
+    assert_report(&write_job(job), &[1], &["Rank 1 left out all_reduce #20 ", "hang: "]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ const MAX_NAME: usize = 60;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", printable(&self.summary))?;
+        writeln!(f, "{}: {}", spelling(self.verdict), printable(&self.summary))?;
         if let Some(comparison) = &self.baseline {
             write_comparison(f, comparison)?;
         }

@@ -38,7 +38,7 @@ pub struct Report {
     pub schema_version: u32,
     /// The answer in a word.
     pub verdict: Verdict,
-    /// The answer in a few sentences: the first line of the text.
+    /// The answer in a few sentences. In the text it follows the verdict.
     pub summary: String,
     /// Whether some ranks or events are missing from what was judged.
     pub partial: bool,

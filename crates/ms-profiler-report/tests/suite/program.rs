@@ -54,7 +54,10 @@ fn the_json_opens_with_the_verdict_and_the_texts_first_line() {
         let job = simulated(1, 2, fault, Format::Kineto);
         let [verdict, summary] = opening(&run(&job, &format!("{path} --format json")));
         let text = String::from_utf8(run(&job, path).stdout).unwrap();
-        assert_eq!((&*verdict, text.lines().next()), (expected, Some(&*summary)));
+        assert_eq!(
+            (&*verdict, text.lines().next()),
+            (expected, Some(&*format!("{verdict}: {summary}")))
+        );
     }
 }
 

@@ -16,7 +16,7 @@ Exit status: 0 healthy or valid, 1 broken or invalid, 2 bad usage or input.";
 
 /// Checks that a job's ranks can reach each other, before the job finds out.
 #[derive(Parser)]
-#[command(version, after_help = AFTER_HELP)]
+#[command(version, after_help = AFTER_HELP, arg_required_else_help = true)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,

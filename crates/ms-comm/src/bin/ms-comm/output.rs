@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use clap::CommandFactory;
+use clap::error::ErrorKind;
 use ms_comm::probe::Report;
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
@@ -51,6 +52,9 @@ pub(crate) fn bad_input(cause: &str, format: Format) -> Status {
 pub(crate) fn usage(error: &clap::Error, format: Format) -> Status {
     if !error.use_stderr() {
         return after_printing(error.print(), Status::Fine);
+    }
+    if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        return after_printing(error.print(), Status::BadInput);
     }
     let text = error.to_string();
     let (cause, advice) = text.split_once("\n\n").unwrap_or((&text, ""));

@@ -36,19 +36,14 @@ pub(crate) fn answer(report: &Report, format: Format) -> ExitCode {
         Verdict::BadInput => (BAD_INPUT, AnsiColor::Red),
         _ => (INCONCLUSIVE, AnsiColor::Yellow),
     };
-    let style = Style::new().bold().fg_color(Some(colour.into()));
     let written = match format {
         Format::Json => write_json(report),
         Format::Text if status == BAD_INPUT => {
             // There is nowhere left to say that this failed.
-            let _ = write!(anstream::stderr(), "{style}error{style:#}: {report}");
+            let _ = write!(anstream::stderr(), "{}", coloured(report, colour));
             Ok(())
         }
-        Format::Text => {
-            let text = report.to_string();
-            let (summary, rest) = text.split_once('\n').unwrap_or((&text, ""));
-            write!(anstream::stdout(), "{style}{summary}{style:#}\n{rest}")
-        }
+        Format::Text => write!(anstream::stdout(), "{}", coloured(report, colour)),
     };
     status_after(written, status)
 }
@@ -59,6 +54,13 @@ pub(crate) fn failure(cause: &str, format: Format) -> ExitCode {
 
 pub(crate) fn script(script: &[u8]) -> ExitCode {
     status_after(io::stdout().write_all(script), FINE)
+}
+
+/// The text begins with the verdict and a colon.
+fn coloured(report: &Report, colour: AnsiColor) -> String {
+    let (text, style) = (report.to_string(), Style::new().bold().fg_color(Some(colour.into())));
+    let (verdict, rest) = text.split_at(text.find(':').unwrap_or(0));
+    format!("{style}{verdict}{style:#}{rest}")
 }
 
 fn write_json(report: &Report) -> io::Result<()> {

@@ -1,11 +1,11 @@
 //! Everything that goes to standard output and standard error.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use clap::CommandFactory;
-use ms_profiler_report::Report;
+use ms_profiler_report::{Report, Verdict};
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
 
@@ -53,16 +53,26 @@ pub(crate) fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
 }
 
 pub(crate) fn text(report: &Report) -> Result<(), Failure> {
-    let (text, bold) = (report.to_string(), Style::new().bold());
-    let (answer, rest) = text.split_once('\n').unwrap_or((&text, ""));
-    print(anstream::stdout(), |out| write!(out, "{bold}{answer}{bold:#}\n{rest}"))
+    let colour = match report.verdict {
+        Verdict::Balanced => AnsiColor::Green,
+        Verdict::Slow => AnsiColor::Red,
+        _ => AnsiColor::Yellow,
+    };
+    let (text, style) = (report.to_string(), Style::new().bold().fg_color(Some(colour.into())));
+    let (verdict, rest) = text.split_at(text.find(':').unwrap_or(0));
+    print(anstream::stdout(), |out| write!(out, "{style}{verdict}{style:#}{rest}"))
 }
 
 pub(crate) fn json(object: &impl Serialize) -> Result<(), Failure> {
-    print(BufWriter::new(io::stdout().lock()), |out| {
-        serde_json::to_writer_pretty(&mut *out, object)?;
-        writeln!(out)
-    })
+    let mut text = String::new();
+    for character in serde_json::to_string_pretty(object)?.chars() {
+        match character {
+            // JSON allows these control characters as they are, but a terminal obeys them.
+            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(character)),
+            _ => text.push(character),
+        }
+    }
+    print(io::stdout(), |out| writeln!(out, "{text}"))
 }
 
 pub(crate) fn fail(failure: &Failure, format: Format) -> ExitCode {

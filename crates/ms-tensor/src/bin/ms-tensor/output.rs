@@ -17,9 +17,7 @@ const BAR_DELAY: Duration = Duration::from_millis(200);
 
 pub(crate) fn print(outcome: &Outcome, format: Format) -> ExitCode {
     let written = match format {
-        Format::Json => serde_json::to_string_pretty(outcome)
-            .map_err(io::Error::from)
-            .and_then(|json| writeln!(io::stdout(), "{json}")),
+        Format::Json => json(outcome).and_then(|json| writeln!(io::stdout(), "{json}")),
         Format::Text if outcome.verdict == Verdict::BadInput => {
             anstream::stderr().write_all(text(outcome).as_bytes())
         }
@@ -41,8 +39,17 @@ pub(crate) fn start_logging(verbose: u8) {
         _ => LevelFilter::TRACE,
     };
     // The logger's own complaint about a closed pipe would panic.
-    let logger = tracing_subscriber::fmt().log_internal_errors(false);
+    let logger = tracing_subscriber::fmt().with_ansi(false).log_internal_errors(false);
     logger.with_writer(io::stderr).with_max_level(level).init();
+}
+
+/// JSON may hold DEL and the C1 controls as they are, but a terminal obeys them.
+fn json(outcome: &Outcome) -> io::Result<String> {
+    let shown = |c: char| match c {
+        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(c)),
+        _ => c.into(),
+    };
+    Ok(serde_json::to_string_pretty(outcome)?.chars().map(shown).collect())
 }
 
 fn text(outcome: &Outcome) -> String {
