@@ -88,7 +88,7 @@ fn build(
     maturin
         .current_dir(workspace.root.join("crates").join(name))
         .env("CARGO_ZIGBUILD_PYTHON_PATH", &python)
-        .args(["build", "--release", "--locked", "--strip", "--bindings", "bin", "--zig"])
+        .args(["build", "--release", "--locked", "--strip", "--zig"])
         .args(["--compatibility", OLDEST_LINUX, "--target", &target, "--out"])
         .arg(wheels);
     process::run(&mut maturin)?;
