@@ -68,9 +68,9 @@ impl Report {
                 .map(|change| format!("{} {}", cell(&change.name), growth(change)))
                 .collect();
             if !operators.is_empty() {
-                writeln!(f, "   Operators: {}", operators.join(", "))?;
+                writeln!(f, "   operators: {}", operators.join(", "))?;
             }
-            writeln!(f, "   Fix: {}", finding.fix)?;
+            writeln!(f, "   fix: {}", finding.fix)?;
         }
         write_rest(f, self.findings.len(), MAX_FINDINGS)
     }
