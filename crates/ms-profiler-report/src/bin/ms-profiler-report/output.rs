@@ -1,6 +1,6 @@
 //! Everything that goes to standard output and standard error.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
@@ -63,16 +63,12 @@ pub(crate) fn text(report: &Report) -> Result<(), Failure> {
     print(anstream::stdout(), |out| write!(out, "{style}{verdict}{style:#}{rest}"))
 }
 
+/// Streamed, as it has a row for each rank and step.
 pub(crate) fn json(object: &impl Serialize) -> Result<(), Failure> {
-    let mut text = String::new();
-    for character in serde_json::to_string_pretty(object)?.chars() {
-        match character {
-            // JSON allows these control characters as they are, but a terminal obeys them.
-            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(character)),
-            _ => text.push(character),
-        }
-    }
-    print(io::stdout(), |out| writeln!(out, "{text}"))
+    print(Escaping(BufWriter::new(io::stdout().lock())), |out| {
+        serde_json::to_writer_pretty(&mut *out, object)?;
+        writeln!(out)
+    })
 }
 
 pub(crate) fn fail(failure: &Failure, format: Format) -> ExitCode {
@@ -98,5 +94,26 @@ fn print<W: Write>(mut out: W, fill: impl FnOnce(&mut W) -> io::Result<()>) -> R
     match fill(&mut out).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(CannotPrint(cause).into()),
         _ => Ok(()),
+    }
+}
+
+/// Escapes DEL and the C1 controls, which JSON allows as they are but a terminal obeys. Each write
+/// must hold whole characters, as serde_json's do.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let text = str::from_utf8(bytes).map_err(io::Error::other)?;
+        let mut written = 0;
+        for (at, control) in text.char_indices().filter(|(_, c)| matches!(c, '\u{7f}'..='\u{9f}')) {
+            write!(self.0, "{}\\u{:04x}", &text[written..at], u32::from(control))?;
+            written = at + control.len_utf8();
+        }
+        self.0.write_all(&bytes[written..])?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }

@@ -45,11 +45,14 @@ pub(crate) fn start_logging(verbose: u8) {
 
 /// JSON may hold DEL and the C1 controls as they are, but a terminal obeys them.
 fn json(outcome: &Outcome) -> io::Result<String> {
-    let shown = |c: char| match c {
-        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(c)),
-        _ => c.into(),
-    };
-    Ok(serde_json::to_string_pretty(outcome)?.chars().map(shown).collect())
+    let mut text = String::new();
+    for character in serde_json::to_string_pretty(outcome)?.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(character)),
+            _ => text.push(character),
+        }
+    }
+    Ok(text)
 }
 
 fn text(outcome: &Outcome) -> String {
