@@ -1,18 +1,20 @@
 //! Looks at a job that was started without a watcher.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ms_triage::Report;
 
+use crate::detect::Motion;
 use crate::folder::{Beat, Folder};
 use crate::process::{launcher_of, ranks_below};
-use crate::watcher::{Job, Verdicts, copy_logs};
+use crate::watcher::{Job, Trails, Verdicts, copy_logs};
 use crate::{Error, Settings};
 
 const LOOK: Duration = Duration::from_secs(3);
+const MAX_SAMPLES: u32 = 500;
 
 /// Judges the job that has the process `pid` as its launcher or as one of its ranks. It is taken to
-/// stand still if the stacks of most ranks stay the same for [`Settings::stall`], or 3 s.
+/// stand still unless the stacks of most ranks get on within [`Settings::stall`], or 3 s.
 ///
 /// # Errors
 ///
@@ -29,13 +31,12 @@ pub fn attach(pid: u32, settings: &Settings) -> Result<Report, Error> {
     let cannot_write = |source| Error::Folder { path: folder.root.clone(), source };
     folder.new_log("output.log").map_err(cannot_write)?;
 
-    let moving = job.count_moving(look);
+    let is_moving = moves_within(&mut job, look);
     if let Some(refusal) = &job.stacks.refusal {
         verdicts.say(&format!("cannot read the ranks' Python stacks ({refusal}); try it as root."));
     }
     copy_logs(&job.logs, folder);
-    // The rank that holds the others up may well be busy.
-    if 2 * moving > job.ranks.len() {
+    if is_moving {
         verdicts.say("the ranks are moving, so the job does not hang.");
     } else {
         folder.save_stall(&job.sightings(look, &[])).map_err(cannot_write)?;
@@ -47,4 +48,16 @@ pub fn attach(pid: u32, settings: &Settings) -> Result<Report, Error> {
         .beat(&Beat { job: job_name, has_ended: true, ..folder.first_beat() })
         .map_err(cannot_write)?;
     Ok(report)
+}
+
+fn moves_within(job: &mut Job, look: Duration) -> bool {
+    let mut trails = Trails::default();
+    // The first look at each rank is slow, so the time counts from its end.
+    trails.look(job);
+    let start = Instant::now();
+    while start.elapsed() < look && !trails.most_show(Motion::Onward) {
+        std::thread::sleep(look / MAX_SAMPLES);
+        trails.look(job);
+    }
+    trails.most_show(Motion::Onward)
 }

@@ -13,14 +13,16 @@ from pathlib import Path
 
 def meet(step, rank, world):
     Path(f"arrived-{step}-{rank}").touch()
-    while not all(Path(f"arrived-{step}-{other}").exists() for other in range(world)): time.sleep(0.01)  # fmt: skip
+    while not all(Path(f"arrived-{step}-{other}").exists() for other in range(world)):
+        time.sleep(0.001)
 
 
 def go_wrong(fault):
     if fault == "sleep":
         time.sleep(60)
     if fault == "pause":
-        while not Path("go-on").exists(): time.sleep(0.01)  # fmt: skip
+        while not Path("go-on").exists():
+            time.sleep(0.01)
     if fault == "stop":
         os.kill(os.getpid(), signal.SIGSTOP)
     if fault == "leave":
@@ -30,12 +32,28 @@ def go_wrong(fault):
         sys.exit(1)
 
 
+def work():
+    while not Path("go-on").exists():
+        compute()
+        rest()
+
+
+def compute():
+    sum(range(500_000))
+
+
+def rest():
+    time.sleep(0.02)
+
+
 def train(fault, culprit, rank, world):
     signal.alarm(90)
     for step in range(6):
         time.sleep(0.7 if fault == "leave" else 0)
         if (step, rank) == (3, culprit):
             go_wrong(fault)
+        if fault == "work":
+            work()
         if fault == "leave" and step == 3:
             time.sleep(1)
             sys.exit(f"[rank{rank}]: RuntimeError: Connection closed by peer [192.0.2.9]:4100")

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::exception::{Exception, Frame};
+use super::exception::Exception;
 use super::libraries::{Behind, Fingerprint, GroupTag, HcclTimeout, Init, RasRank, Timeout};
 use super::observation::{Concern, Observation};
 use super::speaker::Speaker;
+use super::stack::Frame;
 use crate::{Rank, Time};
 
 /// Something that a log says.

@@ -1,6 +1,6 @@
 //! Exceptions, aborts and fatal signals, with their stacks.
 
-use std::fmt;
+use super::stack::Frame;
 
 /// An error that may have ended a process.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,17 +35,6 @@ pub struct Raised {
     pub frames: Vec<Frame>,
 }
 
-/// A frame of a Python stack.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Frame {
-    /// The source file.
-    pub file: Box<str>,
-    /// The line in it.
-    pub line: u32,
-    /// The function.
-    pub function: Box<str>,
-}
-
 /// What an error says of other processes. An error with none is the speaker's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Symptom {
@@ -73,40 +62,5 @@ impl Raised {
     pub fn class(&self) -> &str {
         let name = self.headline().split([':', '(']).next().unwrap_or_default();
         name.rsplit('.').next().unwrap_or_default()
-    }
-}
-
-impl Frame {
-    /// The innermost frame that is not in Python itself or an installed package.
-    pub fn users_own(frames: &[Self]) -> Option<&Self> {
-        frames.iter().rfind(|frame| !frame.is_library())
-    }
-
-    fn is_library(&self) -> bool {
-        const FOLDERS: [&str; 4] = ["site-packages/", "dist-packages/", "/lib/python", "/bin/"];
-        // py-spy shortens a path to what follows the package's parent.
-        const STARTS: [&str; 12] = [
-            "<",
-            "runpy.py",
-            "torch/",
-            "torch_npu/",
-            "mindspore/",
-            "multiprocessing/",
-            "concurrent/",
-            "queue.py",
-            "selectors.py",
-            "threading.py",
-            "socket.py",
-            "subprocess.py",
-        ];
-        FOLDERS.iter().any(|folder| self.file.contains(folder))
-            || STARTS.iter().any(|start| self.file.starts_with(start))
-    }
-}
-
-/// `train.py:12 in step`
-impl fmt::Display for Frame {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{} in {}", self.file, self.line, self.function)
     }
 }

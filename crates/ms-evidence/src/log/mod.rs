@@ -6,6 +6,7 @@
 mod fields;
 mod sieve;
 mod speaker;
+mod stack;
 
 mod exception;
 mod libraries;
@@ -26,7 +27,7 @@ mod wrapping;
 mod scan;
 
 pub use event::{Event, Exit, Identity, Launcher, Status, What};
-pub use exception::{Exception, Frame, Origin, Raised, Symptom};
+pub use exception::{Exception, Origin, Raised, Symptom};
 pub use file::{LaunchLine, Log};
 pub use libraries::{
     Behind, Fingerprint, GroupTag, HcclTimeout, Init, Launch, ProcessId, RasRank, Split, Stage,
@@ -36,3 +37,4 @@ pub use observation::{Concern, News, Observation, ThreadState, WaitsIn, WatchLin
 pub use producers::{devices_in, peer_in, symptom_of};
 pub(crate) use scan::{Scanner, read};
 pub use speaker::Speaker;
+pub use stack::Frame;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::exception::Frame;
+use super::stack::Frame;
 
 pub(super) const PREFIX: &str = "ms-watch: ";
 pub(super) const BETWEEN_FRAMES: &str = " > ";

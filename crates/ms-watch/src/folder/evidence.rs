@@ -14,6 +14,7 @@ use crate::Error;
 use crate::process::RankProcess;
 
 const VERDICT: &str = "verdict.json";
+const MAX_FRAMES: usize = 60;
 const STALL: &str = "stall";
 const SLOW: &str = "slow.log";
 const ENDED_FIRST: &str = "ended_first.log";
@@ -126,7 +127,9 @@ impl Folder {
 
     pub(crate) fn status(&self, sighting: &Sighting<'_>) -> String {
         let &RankProcess { rank, world, pid, .. } = sighting.process;
-        self.line(News::Rank { rank, world, pid, seen: &sighting.seen })
+        let mut seen = sighting.seen.clone();
+        seen.frames.drain(..seen.frames.len().saturating_sub(MAX_FRAMES));
+        self.line(News::Rank { rank, world, pid, seen: &seen })
     }
 
     /// The subfolder appears whole, so that no other host judges half of it.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use ms_evidence::log::ThreadState;
 
@@ -64,6 +65,20 @@ pub(crate) fn main_thread_state(pid: u32) -> Option<ThreadState> {
             _ => ThreadState::Waiting,
         },
     })
+}
+
+/// Its time on a processor, in the program and in the kernel.
+pub(super) fn main_thread_time(pid: u32) -> Duration {
+    let stat = read(pid, &format!("task/{pid}/stat"));
+    let fields = stat.rsplit_once(") ").unwrap_or_default().1.split(' ');
+    let ticks: u64 = fields.skip(11).take(2).filter_map(|field| field.parse::<u64>().ok()).sum();
+    Duration::from_millis(1000 * ticks / rustix::param::clock_ticks_per_second())
+}
+
+/// What it has read and written.
+pub(super) fn main_thread_bytes(pid: u32) -> u64 {
+    let count = |line: &str| line.split_once("char: ")?.1.parse::<u64>().ok();
+    read(pid, &format!("task/{pid}/io")).lines().filter_map(count).sum()
 }
 
 /// The file that a launcher sent the process's errors to.

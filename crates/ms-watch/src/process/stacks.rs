@@ -8,7 +8,6 @@ use py_spy::{Config, PythonSpy};
 
 /// A read that does not pause the process can be torn.
 const TRIES: usize = 3;
-const MAX_FRAMES: usize = 60;
 
 #[derive(Default)]
 pub(crate) struct Stacks {
@@ -44,7 +43,7 @@ impl Stacks {
             line: it.line.max(0) as u32,
             function: it.name.as_str().into(),
         };
-        frames.iter().take(MAX_FRAMES).rev().map(frame).collect()
+        frames.iter().rev().map(frame).collect()
     }
 
     pub(crate) fn keep_only(&mut self, is_rank: impl Fn(u32) -> bool) {

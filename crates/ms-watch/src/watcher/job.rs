@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use ms_evidence::log::{Concern, Frame, Observation, ThreadState};
+use ms_evidence::log::{Concern, Observation, ThreadState};
 
 use super::samples::Samples;
 use crate::folder::{Folder, Sighting};
@@ -14,10 +14,8 @@ use crate::recorder::Reply;
 
 /// A search reads all of /proc, so it grows rare once the ranks stay the same.
 const SEARCH_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
-const MOVE_PAUSE: Duration = Duration::from_millis(23);
-const MAX_SAMPLES: u32 = 500;
-const SAMPLES: u128 = 7;
-const SAMPLE_PAUSE: Duration = Duration::from_millis(7);
+const SAMPLES: u32 = 9;
+const SAMPLE_PAUSE: Duration = Duration::from_millis(5);
 
 pub(crate) struct Job {
     /// Sorted by rank.
@@ -110,27 +108,16 @@ impl Job {
             .any(|world| world as usize > self.ranks.len() + self.gone.len())
     }
 
-    pub(super) fn all_stacks(&mut self) -> Vec<Vec<Frame>> {
-        self.ranks.iter().map(|it| self.stacks.of(it.pid)).collect()
-    }
-
-    fn sample(&mut self, count: u128, pause: Duration) -> Vec<Samples> {
-        let mut samples = vec![Samples::default(); self.ranks.len()];
+    pub(super) fn sample(&mut self, pids: &[u32], count: u32) -> Vec<Samples> {
+        let mut samples = vec![Samples::default(); pids.len()];
         for _ in 0..count {
-            for (process, samples) in self.ranks.iter().zip(&mut samples) {
-                samples.states.extend(main_thread_state(process.pid));
-                samples.stacks.push(self.stacks.of(process.pid));
+            for (&pid, samples) in pids.iter().zip(&mut samples) {
+                samples.states.extend(main_thread_state(pid));
+                samples.stacks.push(self.stacks.of(pid));
             }
-            std::thread::sleep(pause);
+            std::thread::sleep(SAMPLE_PAUSE);
         }
         samples
-    }
-
-    /// How many ranks leave their usual line within `look`.
-    pub(crate) fn count_moving(&mut self, look: Duration) -> usize {
-        let pause = MOVE_PAUSE.max(look / MAX_SAMPLES);
-        let samples = self.sample(look.as_millis() / pause.as_millis(), pause);
-        samples.iter().filter(|it| it.has_moved()).count()
     }
 
     /// `replies` are one recorder's, or none.
@@ -139,7 +126,7 @@ impl Job {
         quiet: Duration,
         replies: &'a [Option<Reply>],
     ) -> Vec<Sighting<'a>> {
-        let samples = self.sample(SAMPLES, SAMPLE_PAUSE);
+        let samples = self.sample(&self.pids(), SAMPLES);
         let concern = Concern::Stalled { seconds: quiet.as_secs() as u32 };
         let sighting = |(nth, (process, samples)): (usize, (&'a RankProcess, Samples))| {
             let (state, frames) = (samples.usual_state()?, samples.usual_stack());

@@ -14,20 +14,9 @@ impl Samples {
         most_common(&self.states, |&state| state != ThreadState::Kernel).copied()
     }
 
-    /// Whether the rank was ever seen to have left its usual line.
-    pub(super) fn has_moved(&self) -> bool {
-        let usual = self.usual_stack();
-        self.stacks.iter().any(|stack| diverge(stack, &usual))
-    }
-
     pub(super) fn usual_stack(&self) -> Vec<Frame> {
         most_common(&self.stacks, |stack| !stack.is_empty()).cloned().unwrap_or_default()
     }
-}
-
-/// A line that polls calls other functions now and then, so more frames alone are no move.
-pub(super) fn diverge(one: &[Frame], other: &[Frame]) -> bool {
-    one.iter().zip(other).any(|(a, b)| a != b)
 }
 
 /// Of the telling samples, if there are any.
@@ -50,16 +39,5 @@ mod tests {
         assert_eq!(usual(&[Kernel, Running, Kernel]), Some(Running));
         assert_eq!(usual(&[Kernel, Kernel]), Some(Kernel));
         assert_eq!(usual(&[]), None);
-    }
-
-    #[test]
-    fn a_line_that_polls_has_not_moved() {
-        let frame = |&line: &u32| Frame { file: "a.py".into(), line, function: "f".into() };
-        let has_moved = |stacks: &[&[u32]]| {
-            let stacks = stacks.iter().map(|lines| lines.iter().map(frame).collect()).collect();
-            Samples { states: vec![], stacks }.has_moved()
-        };
-        assert!(!has_moved(&[&[1, 5, 8], &[1, 5], &[], &[1, 5], &[1, 5, 9]]));
-        assert!(has_moved(&[&[1, 5], &[1, 5], &[2]]));
     }
 }

@@ -10,14 +10,13 @@ use super::job::Job;
 use super::verdicts::Verdicts;
 use crate::detect::{Waits, Windows, straggler};
 use crate::folder::{Beat, Sighting};
-use crate::process::{RankProcess, main_thread_state};
+use crate::process::RankProcess;
 use crate::recorder::Recorders;
 
 /// A ring costs its rank some microseconds for each entry, so a full one is asked for less often.
 const LEAST_PAUSE: Duration = Duration::from_millis(500);
 const PAUSE_FOR_EACH_ENTRY: Duration = Duration::from_micros(1500);
 const SAMPLES: u32 = 100;
-const SAMPLE_PAUSE: Duration = Duration::from_millis(5);
 
 pub(super) struct SlowWatch {
     pub(super) windows: Windows,
@@ -96,16 +95,17 @@ impl SlowWatch {
 /// The stack at the line of the user's code where the rank is found more often than a neighbour.
 fn extra_time(job: &mut Job, slow: &RankProcess) -> Option<(Vec<Frame>, ThreadState)> {
     let neighbour = job.ranks.iter().find(|it| it.rank != slow.rank).map(|it| it.pid);
+    let pids: Vec<u32> = [slow.pid].into_iter().chain(neighbour).collect();
+    let mut samples = job.sample(&pids, SAMPLES).into_iter();
+    let (own, neighbour) = (samples.next()?, samples.next().unwrap_or_default());
     let mut places: HashMap<String, (i32, Vec<Frame>, ThreadState)> = HashMap::new();
     let place = |frames: &[Frame]| Frame::users_own(frames).or(frames.last()).map(Frame::to_string);
-    for _ in 0..SAMPLES {
-        let (frames, state) = (job.stacks.of(slow.pid), main_thread_state(slow.pid)?);
-        let others = neighbour.and_then(|pid| place(&job.stacks.of(pid)));
+    for (nth, (frames, state)) in own.stacks.into_iter().zip(own.states).enumerate() {
+        let others = neighbour.stacks.get(nth).and_then(|frames| place(frames));
         // Where both are at the same moment, neither holds the other up.
         if let Some(own) = place(&frames).filter(|own| Some(own) != others.as_ref()) {
             places.entry(own).or_insert((0, frames, state)).0 += 1;
         }
-        std::thread::sleep(SAMPLE_PAUSE);
     }
     places.into_values().max_by_key(|it| it.0).map(|(_, frames, state)| (frames, state))
 }

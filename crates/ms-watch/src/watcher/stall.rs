@@ -1,18 +1,16 @@
 //! Notices that no rank makes progress, and saves where each one stands.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use ms_evidence::log::{Frame, News, ThreadState, WaitsIn};
+use ms_evidence::log::{News, WaitsIn};
 use ms_triage::Verdict;
 
 use super::job::{Job, copy_logs};
-use super::samples::diverge;
+use super::progress::{Progress, Sign};
 use super::verdicts::Verdicts;
 use crate::OnStall;
 use crate::detect::Rhythm;
 use crate::folder::Beat;
-use crate::process::main_thread_state;
 use crate::recorder::Reply;
 
 /// How long the other hosts get to save their part before a verdict is given without it.
@@ -20,9 +18,7 @@ const WAIT_FOR_PEERS: Duration = Duration::from_secs(10);
 
 pub(super) struct StallWatch {
     pub(super) rhythm: Rhythm,
-    counters: BTreeMap<(usize, u32), BTreeMap<String, serde_json::Value>>,
-    stacks: Vec<Vec<Frame>>,
-    output_bytes: u64,
+    progress: Progress,
     saved: Option<Instant>,
     /// How many other hosts had saved their part or fallen silent at the last verdict.
     judged_with: Option<usize>,
@@ -31,12 +27,9 @@ pub(super) struct StallWatch {
 
 impl StallWatch {
     pub(super) fn new(rhythm: Rhythm) -> Self {
-        let (counters, stacks) = Default::default();
         Self {
             rhythm,
-            counters,
-            stacks,
-            output_bytes: 0,
+            progress: Progress::default(),
             saved: None,
             judged_with: None,
             has_printed_status: false,
@@ -54,62 +47,11 @@ impl StallWatch {
         replies: &[Vec<Option<Reply>>],
         output_bytes: u64,
     ) -> bool {
-        let mut has_counted = false;
-        for (recorder, replies) in replies.iter().enumerate() {
-            for (process, reply) in job
-                .ranks
-                .iter()
-                .zip(replies)
-                .filter_map(|(process, reply)| Some((process, reply.as_ref()?)))
-            {
-                has_counted |=
-                    self.counters.insert((recorder, process.pid), reply.counters.clone()).as_ref()
-                        != Some(&reply.counters);
-            }
+        let sign = self.progress.look(job, replies, output_bytes, &self.rhythm, self.has_saved());
+        if sign == Sign::Work {
+            self.rhythm.note_work(Instant::now());
         }
-        let has_printed = std::mem::replace(&mut self.output_bytes, output_bytes) != output_bytes;
-        if has_counted || job.ranks.is_empty() {
-            self.stacks.clear();
-            return true;
-        }
-        let now = Instant::now();
-        let is_working = has_printed
-            || (self.rhythm.quiet(now) > self.rhythm.threshold() / 4 && self.stacks_move(job));
-        let is_waiting = |reply: &Reply| reply.waits_in != WaitsIn::Nothing;
-        if replies.iter().flatten().flatten().any(is_waiting) {
-            if is_working {
-                self.rhythm.note_work(now);
-            }
-            return false;
-        }
-        // While no rank waits for another, each may compile, load or evaluate for as long as it takes.
-        let computes = |pid| main_thread_state(pid) == Some(ThreadState::Running);
-        let is_ending = !job.gone.is_empty() && !replies.is_empty();
-        is_working
-            || is_ending
-            || (self.saved.is_none() && !replies.is_empty() && job.pids().into_iter().any(computes))
-    }
-
-    /// Several looks, as a running job spends most of a step in one line.
-    fn stacks_move(&mut self, job: &mut Job) -> bool {
-        let looks = if self.counters.is_empty() && self.saved.is_none() { 8 } else { 1 };
-        (0..looks).any(|look| {
-            std::thread::sleep(Duration::from_millis(if look > 0 { 13 } else { 0 }));
-            let stacks = job.all_stacks();
-            let is_importing =
-                stacks.iter().flatten().any(|frame| frame.file.starts_with("<frozen importlib"));
-            let has_changed = self.stacks.iter().zip(&stacks).any(|(old, new)| diverge(old, new));
-            let is_unknown = self.counters.is_empty()
-                && stacks.iter().all(Vec::is_empty)
-                && job
-                    .pids()
-                    .into_iter()
-                    .all(|pid| !main_thread_state(pid).is_some_and(ThreadState::is_frozen));
-            self.stacks = stacks;
-            has_changed
-                || (self.counters.is_empty() && is_importing)
-                || (is_unknown && self.output_bytes == 0)
-        })
+        sign == Sign::Progress
     }
 
     /// Takes back what was said of a stall that has ended.

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -10,7 +12,7 @@ use crate::support::*;
 
 #[test]
 fn a_stalled_rank_is_named_and_the_job_is_stopped() {
-    for (fault, doing) in [("sleep", "job.py:21 in go_wrong"), ("stop", "is stopped")] {
+    for (fault, doing) in [("sleep", "job.py:22 in go_wrong"), ("stop", "is stopped")] {
         let folder = TempDir::new().unwrap();
         let words = format!(
             "--stall 2 --out out --on-stall stop --notify cat>told -- python3 JOB {fault} 1"
@@ -48,6 +50,21 @@ fn a_job_that_moves_again_ends_healthy() {
     assert_eq!((output.status.code(), verdict(folder.path()).as_str()), (Some(0), "healthy - []"));
     assert!(text(&output.stderr).contains("moves again"), "{output:?}");
     assert_eq!(triage(&folder.path().join("out")), "healthy - []");
+}
+
+#[test]
+fn a_silent_job_that_works_does_not_stall() {
+    let folder = TempDir::new().unwrap();
+    let words = "--stall 2 --out out --on-stall stop -- python3 JOB work 0";
+    let watcher = watch(folder.path(), words).spawn().unwrap();
+    wait_until(|| folder.path().join("pids-0").exists());
+    sleep(Duration::from_secs(5));
+    let attach = format!("attach {} --stall 30 --out look", watcher.id());
+    let look = watch(folder.path(), &attach).output().unwrap();
+    fs::write(folder.path().join("go-on"), "").unwrap();
+    let output = watcher.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), verdict(folder.path()).as_str()), (Some(0), "healthy - []"));
+    assert!(text(&look.stderr).contains("the ranks are moving"), "{look:?}");
 }
 
 #[test]

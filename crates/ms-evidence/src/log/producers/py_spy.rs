@@ -1,11 +1,11 @@
 //! `py-spy dump`, of which the main thread counts.
 
 use crate::log::event::What;
-use crate::log::exception::Frame;
 use crate::log::fields::{Fields, Groups, pattern};
 use crate::log::prefix::Line;
 use crate::log::recorder::{Producer, Recorder};
 use crate::log::speaker::Speaker;
+use crate::log::stack::Frame;
 
 pub(super) const MARKERS: &[&str] = &["Process ", "MainThread\""];
 /// The heading, and then arguments and locals between two frames.

@@ -3,11 +3,12 @@
 use foldhash::HashMap;
 
 use crate::Rank;
-use crate::log::exception::{Frame, Origin, Raised, Symptom};
+use crate::log::exception::{Origin, Raised, Symptom};
 use crate::log::fields::{Fields, Groups, clipped, pattern};
 use crate::log::prefix::Line;
 use crate::log::recorder::{Producer, Recorder};
 use crate::log::speaker::Speaker;
+use crate::log::stack::Frame;
 
 pub(super) const MARKERS: &[&str] = &[
     "Traceback",

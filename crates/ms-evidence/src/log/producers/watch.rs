@@ -2,12 +2,12 @@
 
 use crate::Rank;
 use crate::log::event::{Exit, Launcher, Status, What};
-use crate::log::exception::Frame;
 use crate::log::fields::{Fields, Groups, pattern};
 use crate::log::observation::{BETWEEN_FRAMES, Concern, Observation, PREFIX, ThreadState, WaitsIn};
 use crate::log::prefix::Line;
 use crate::log::recorder::{Producer, Recorder};
 use crate::log::speaker::Speaker;
+use crate::log::stack::Frame;
 
 pub(super) const MARKERS: &[&str] = &["ms-watch"];
 

@@ -5,14 +5,12 @@
 use std::collections::BTreeMap;
 
 use ms_evidence::Rank;
-use ms_evidence::log::{Concern, Frame, Observation, Symptom, WaitsIn, What, symptom_of};
+use ms_evidence::log::{
+    Concern, Frame, Observation, Symptom, ThreadState, WaitsIn, What, symptom_of,
+};
 use ms_evidence::operations::{Family, GroupView, Peer, Signature, State};
 
 use super::builder::{self, Builder, Said};
-
-const BACKWARD: &str = "a collective of the backward pass";
-
-const EARLIER: &str = "an earlier collective";
 
 struct Stack<'a> {
     said: Said<'a>,
@@ -118,13 +116,20 @@ impl<'a> Stack<'a> {
         self.seen.is_some_and(|seen| seen.state.is_frozen())
     }
 
+    /// Ranks that spin in one loop are caught at any of its lines.
+    fn stands_with(&self, other: &Self) -> bool {
+        let spins = |stack: &Self| stack.seen.is_some_and(|it| it.state == ThreadState::Running);
+        self.frames.last() == other.frames.last()
+            || (spins(self) && spins(other) && Frame::share_a_short_loop(self.frames, other.frames))
+    }
+
     /// A recorder knows better than a stack, as a GPU's collectives return before they finish.
     fn operation(&self) -> Option<&'a str> {
         match self.seen.and_then(|seen| seen.waits_in.as_ref()) {
             _ if self.is_frozen() => None,
             Some(WaitsIn::Operation(name)) => Some(name),
             Some(WaitsIn::Nothing) => None,
-            None => operation(self.frames),
+            None => Frame::operation(self.frames),
         }
     }
 }
@@ -140,35 +145,10 @@ fn odd_one(stacks: &BTreeMap<Rank, Stack<'_>>) -> Option<Rank> {
             && !stack.frames.is_empty()
             && stack.seen.is_none_or(|it| it.waits_in.is_none())
     };
-    let usual = stacks.values().take(2).map(|stack| stack.frames.last());
-    let mut elsewhere = usual.filter_map(|frame| only(&|stack| stack.frames.last() != frame));
+    let mut elsewhere =
+        stacks.values().take(2).filter_map(|usual| only(&|stack| !stack.stands_with(usual)));
     only(&|stack| stack.is_frozen())
         .or_else(|| elsewhere.next().filter(|_| stacks.len() > 2 && stacks.values().all(is_guess)))
-}
-
-/// The operation that a stack is in, if it is in one.
-fn operation(frames: &[Frame]) -> Option<&str> {
-    let is_api = |frame: &&Frame| {
-        ["distributed_c10d.py", "communication/comm_func.py", "mint/distributed/"]
-            .iter()
-            .any(|file| frame.file.contains(file))
-    };
-    let in_api = frames
-        .iter()
-        .rev()
-        .filter(is_api)
-        .find(|frame| Family::of(&frame.function) != Family::Other);
-    let innermost = frames.last()?;
-    let is_backward = ["_engine_run_backward", "backward"].contains(&&*innermost.function)
-        && innermost.file.contains("autograd");
-    // MindSpore issues a collective at once, and waits where its result is read.
-    let awaits_result = innermost.file.contains("mindspore/")
-        && ["asnumpy", "_sync", "synchronize", "item", "tolist"].contains(&&*innermost.function);
-    in_api
-        .or(Some(innermost).filter(is_api))
-        .map(|frame| &*frame.function)
-        .or(is_backward.then_some(BACKWARD))
-        .or(awaits_result.then_some(EARLIER))
 }
 
 /// Whether all ranks but one are in one kind of collective. Several that differ may be a subgroup
