@@ -39,12 +39,11 @@ impl Frame {
             .filter(is_api)
             .find(|frame| Family::of(&frame.function) != Family::Other);
         let innermost = frames.last()?;
-        let is_backward = ["_engine_run_backward", "backward"].contains(&&*innermost.function)
+        let is_backward = ["_engine_run_backward", "backward"].contains(&innermost.name())
             && innermost.file.contains("autograd");
         // MindSpore issues a collective at once, and waits where its result is read.
         let awaits_result = innermost.file.contains("mindspore/")
-            && ["asnumpy", "_sync", "synchronize", "item", "tolist"]
-                .contains(&&*innermost.function);
+            && ["asnumpy", "_sync", "synchronize", "item", "tolist"].contains(&innermost.name());
         in_api
             .or(Some(innermost).filter(is_api))
             .map(|frame| &*frame.function)
@@ -72,6 +71,11 @@ impl Frame {
     /// Whether the two differ in their line at most.
     pub fn is_in_function_of(&self, other: &Self) -> bool {
         (&self.file, &self.function) == (&other.file, &other.function)
+    }
+
+    /// Without the class, which py-spy gives from Python 3.11 on.
+    fn name(&self) -> &str {
+        self.function.rsplit('.').next().unwrap_or_default()
     }
 
     fn is_library(&self) -> bool {

@@ -116,6 +116,11 @@ impl<'a> Stack<'a> {
         self.seen.is_some_and(|seen| seen.state.is_frozen())
     }
 
+    /// One that its recorder shows in no operation may still poll, as for another rank's file.
+    fn may_wait(&self) -> bool {
+        self.seen.is_none_or(|it| it.waits_in.is_none() || it.state == ThreadState::Sleeping)
+    }
+
     /// Ranks that spin in one loop are caught at any of its lines.
     fn stands_with(&self, other: &Self) -> bool {
         let spins = |stack: &Self| stack.seen.is_some_and(|it| it.state == ThreadState::Running);
@@ -140,15 +145,11 @@ fn odd_one(stacks: &BTreeMap<Rank, Stack<'_>>) -> Option<Rank> {
         let mut ranks = stacks.iter().filter(|(_, stack)| is_odd(stack)).map(|(&rank, _)| rank);
         ranks.next().filter(|_| ranks.next().is_none())
     };
-    let is_guess = |stack: &Stack<'_>| {
-        stack.is_live
-            && !stack.frames.is_empty()
-            && stack.seen.is_none_or(|it| it.waits_in.is_none())
-    };
-    let mut elsewhere =
-        stacks.values().take(2).filter_map(|usual| only(&|stack| !stack.stands_with(usual)));
+    let is_seen = |stack: &Stack<'_>| stack.is_live && !stack.frames.is_empty();
+    let can_compare = stacks.len() > 2 && stacks.values().all(is_seen);
+    let mut usual = stacks.values().take(2).filter(|usual| can_compare && usual.may_wait());
     only(&|stack| stack.is_frozen())
-        .or_else(|| elsewhere.next().filter(|_| stacks.len() > 2 && stacks.values().all(is_guess)))
+        .or_else(|| usual.find_map(|usual| only(&|stack| !stack.stands_with(usual))))
 }
 
 /// Whether all ranks but one are in one kind of collective. Several that differ may be a subgroup
