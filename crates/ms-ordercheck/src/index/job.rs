@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use ms_evidence::log::{Concern, What};
 use ms_evidence::operations::{Signature, Tables, Timeline};
 use ms_evidence::{Problem, RecordKind, Run, SetAside};
 
@@ -45,15 +46,19 @@ pub(crate) struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub(crate) fn of(run: &'a Run) -> Self {
-        let coverage = Coverage::of(run.records);
-        let mut timelines: Vec<_> = run.timelines.iter().map(Cow::Borrowed).collect();
+        let (records, recorded) = match stalls_outside_operations(run) {
+            true => (None, &[][..]),
+            false => (run.records, &run.timelines[..]),
+        };
+        let coverage = Coverage::of(records);
+        let mut timelines: Vec<_> = recorded.iter().map(Cow::Borrowed).collect();
         // A dry run's logs say nothing about the real one.
         let (from_logs, logged) = match coverage.lists_every_operation {
             true => Default::default(),
             false => logs::timelines(run, coverage.records_completion),
         };
         for mut timeline in from_logs {
-            let has_dump = run.timelines.binary_search_by_key(&timeline.rank, |it| it.rank).is_ok();
+            let has_dump = recorded.binary_search_by_key(&timeline.rank, |it| it.rank).is_ok();
             // Beside dumps, a log can show where a rank waits, but not that it issued nothing else.
             timeline.lacks_tail |= coverage.records_completion;
             if !coverage.records_completion || (!has_dump && !timeline.ops.is_empty()) {
@@ -83,4 +88,11 @@ impl<'a> Job<'a> {
             logged: LogFacts::default(),
         }
     }
+}
+
+/// ms-watch saw a stall with nothing unfinished in any recorder, so only the stacks can explain it.
+fn stalls_outside_operations(run: &Run) -> bool {
+    let is_stall = |what: &What| matches!(what, What::Observed(seen) if matches!(seen.concern, Concern::Stalled { .. }));
+    run.timelines.iter().all(|timeline| timeline.ops.is_empty())
+        && run.events().any(|(_, event)| is_stall(&event.what))
 }

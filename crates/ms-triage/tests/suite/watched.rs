@@ -3,15 +3,19 @@
 use crate::support::*;
 
 /// For each rank, its state and its stack.
-#[track_caller]
-fn check_stall(ranks: &[(&str, &str)], expected: &str) {
+fn status(ranks: &[(&str, &str)]) -> String {
     let world = ranks.len();
     let line = |(rank, (state, stack)): (usize, &(&str, &str))| {
         format!(
             "ms-watch: 2026-03-09 14:00:00 host=a stalled=5s rank={rank} pid=1{rank} world={world} state={state} stack={stack}\n"
         )
     };
-    check_log(&[&ranks.iter().enumerate().map(line).collect::<String>()], expected);
+    ranks.iter().enumerate().map(line).collect()
+}
+
+#[track_caller]
+fn check_stall(ranks: &[(&str, &str)], expected: &str) {
+    check_log(&[&status(ranks)], expected);
 }
 
 const LOADS: &str = "main (/app/t.py:70) > load (/app/t.py:40)";
@@ -30,6 +34,17 @@ fn ranks_that_poll_outside_any_operation_wait_for_the_one_that_is_elsewhere() {
     let (polls, loads) = (("sleeping in=nothing", POLLS), ("waiting in=nothing", LOADS));
     check_stall(&[polls, loads, polls], "rank_stalled [1] on a");
     check_stall(&[loads, polls, loads], "inconclusive");
+
+    let idle = r#"{"version": "2.10", "pg_config": {"0": {"desc": "default_pg", "name": "0", "ranks": "[0, 1, 2]"}},
+        "pg_status": {"0": {"last_completed_collective": "9", "last_enqueued_collective": "9"}}}"#;
+    let report = report(&[
+        ("status.log", &status(&[polls, loads, polls])),
+        ("trace_rank_0.json", idle),
+        ("trace_rank_1.json", idle),
+        ("trace_rank_2.json", idle),
+    ]);
+    assert_eq!(gist(&report), "rank_stalled [1] on a");
+    assert!(report.to_string().contains("ranks 0, 2 are in the same place"), "{report}");
 }
 
 #[test]

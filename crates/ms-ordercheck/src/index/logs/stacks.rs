@@ -12,6 +12,8 @@ use ms_evidence::operations::{Family, GroupView, Peer, Signature, State};
 
 use super::builder::{self, Builder, Said};
 
+const SAME_PLACE: &str = "the same place";
+
 struct Stack<'a> {
     said: Said<'a>,
     frames: &'a [Frame],
@@ -61,7 +63,8 @@ pub(super) fn add(builder: &mut Builder<'_>) {
             builder.facts.busy.insert(rank, stack.said.quote(format!("rank {rank} is at {place}")));
             continue;
         }
-        let mut signature = Signature::named(operations[&rank].unwrap_or_default());
+        let guess = if stack.is_live { SAME_PLACE } else { "" };
+        let mut signature = Signature::named(operations[&rank].unwrap_or(guess));
         if !is_compared {
             signature.family = Family::Unnamed;
         }
