@@ -60,9 +60,11 @@ def test_attach_names_the_sleeping_rank():
 
 
 @pytest.mark.mindspore
-def test_a_mindspore_rank_that_sleeps_is_named():
+@pytest.mark.parametrize(("ranks", "fault"), [(3, "sleeps"), (2, "spins")])
+def test_a_mindspore_rank_that_stalls_is_named(ranks, fault):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    msrun = ["msrun", "--worker_num=3", "--local_worker_num=3", f"--master_port={port}"]
-    verdict, _ = watch(*STOP, "--", *msrun, "--join=True", JOBS / "mindspore_sleeps.py", status=1)
+    msrun = ["msrun", f"--worker_num={ranks}", f"--local_worker_num={ranks}", "--join=True"]
+    job = [f"--master_port={port}", JOBS / "mindspore_stalls.py", fault]
+    verdict, _ = watch(*STOP, "--", *msrun, *job, status=1)
     assert (verdict["verdict"], verdict["culprit_ranks"]) == ("hang", [1])

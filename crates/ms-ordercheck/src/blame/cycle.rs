@@ -41,7 +41,11 @@ fn judge(index: &Index<'_>, graph: &WaitGraph, cycle: &[usize]) -> Vec<Finding> 
     };
     let parties: Vec<Vec<Rank>> = cycle.iter().map(party).collect();
     let most = parties.iter().map(Vec::len).max().unwrap_or(0);
-    let minority = sorted(parties.iter().filter(|ranks| ranks.len() < most).flatten().copied());
+    let mut minority = sorted(parties.iter().filter(|ranks| ranks.len() < most).flatten().copied());
+    if minority.is_empty() {
+        minority =
+            left_the_transfers(index, graph, cycle).map_or(minority, |nth| parties[nth].clone());
+    }
     let everyone = sorted(parties.into_iter().flatten());
     let culprits = if minority.is_empty() { &everyone } else { &minority };
 
@@ -71,6 +75,16 @@ fn judge(index: &Index<'_>, graph: &WaitGraph, cycle: &[usize]) -> Vec<Finding> 
         }
     }
     findings
+}
+
+/// The place in the cycle of its only collective, if more ranks stand in its sends and receives.
+/// Those are one side: a pipeline's stages, all waiting for one that went ahead.
+fn left_the_transfers(index: &Index<'_>, graph: &WaitGraph, cycle: &[usize]) -> Option<usize> {
+    let wait = |nth: usize| &graph.waits[cycle[nth]];
+    let (transfers, collectives): (Vec<usize>, Vec<usize>) =
+        (0..cycle.len()).partition(|&nth| index.op(wait(nth).at()).seq == 0);
+    let [collective] = collectives[..] else { return None };
+    (wait(collective).waiters.len() < transfers.len()).then_some(collective)
 }
 
 fn shortest_circle(

@@ -47,6 +47,27 @@ fn the_rank_that_never_issued_its_batch_is_blamed() {
 }
 
 #[test]
+fn a_stage_that_went_ahead_to_a_collective_is_the_minority() {
+    let ending_in = |last: [Call<'_>; 4]| {
+        judge(nccl_job(|rank, recorder| {
+            recorder.record(WORLD, ALL_REDUCE, 16, "Float", State::Completed);
+            recorder.record(WORLD, last[rank as usize], 16, "Float", State::Started);
+        }))
+    };
+    ending_in([Call::Send(1), ALL_REDUCE, Call::Receive(1), Call::Receive(2)]).assert_fault(
+        Verdict::Hang,
+        "order_cycle",
+        &[1],
+    );
+    // Rank 2 left out a send, or rank 3 the collective.
+    ending_in([ALL_REDUCE, ALL_REDUCE, ALL_REDUCE, Call::Receive(2)]).assert_fault(
+        Verdict::Hang,
+        "order_cycle",
+        &[2, 3],
+    );
+}
+
+#[test]
 fn completed_batches_do_not_hide_a_later_straggler() {
     judge(nccl_job(|rank, recorder| {
         recorder.record_batch(WORLD, &ring(rank), State::Completed);
