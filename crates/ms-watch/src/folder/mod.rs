@@ -7,4 +7,4 @@ mod evidence;
 
 pub(crate) use evidence::{Folder, Sighting};
 pub(crate) use log_copy::LogCopy;
-pub(crate) use peers::Beat;
+pub(crate) use peers::{Beat, Peer};

@@ -10,7 +10,7 @@ use super::progress::{Progress, Sign};
 use super::verdicts::Verdicts;
 use crate::OnStall;
 use crate::detect::Rhythm;
-use crate::folder::Beat;
+use crate::folder::{Beat, Peer};
 use crate::recorder::Reply;
 
 /// How long the other hosts get to save their part before a verdict is given without it.
@@ -103,13 +103,18 @@ impl StallWatch {
     /// Gives the verdict once the other hosts have stalled too. Returns whether there is one.
     pub(super) fn judge(&mut self, own: &Beat, verdicts: &Verdicts) -> bool {
         let mut peers = verdicts.folder.peers();
-        peers.retain(|peer| peer.beat.job == own.job && !peer.beat.has_ended);
+        // A watcher that has only just started may not know its job yet.
+        let is_starting = |peer: &Peer| peer.beat.job.is_empty() && !peer.is_silent;
+        peers
+            .retain(|peer| (peer.beat.job == own.job || is_starting(peer)) && !peer.beat.has_ended);
         let (silent, live): (Vec<_>, Vec<_>) = peers.iter().partition(|peer| peer.is_silent);
         let ready = live.iter().filter(|peer| peer.beat.has_saved).count();
         let is_overdue = self.saved.is_some_and(|saved| saved.elapsed() > WAIT_FOR_PEERS);
-        let moves = live
-            .iter()
-            .any(|peer| !peer.beat.has_saved && peer.beat.quiet < self.rhythm.threshold() / 2);
+        let moves = live.iter().any(|peer| {
+            !is_starting(peer)
+                && !peer.beat.has_saved
+                && peer.beat.quiet < self.rhythm.threshold() / 2
+        });
         if self.judged_with == Some(ready + silent.len())
             || (ready < live.len() && (!is_overdue || moves))
         {

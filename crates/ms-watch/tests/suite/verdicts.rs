@@ -106,6 +106,35 @@ fn two_hosts_meet_in_a_shared_folder() {
 }
 
 #[test]
+fn a_host_whose_watcher_is_behind_is_waited_for() {
+    let folder = TempDir::new().unwrap();
+    let signal = |name: &str, pid: u32| {
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -{name} {pid}")])
+                .status()
+                .unwrap()
+                .success()
+        );
+    };
+    let start = |first: u32| {
+        let words =
+            format!("--stall 2 --out out --on-stall stop -- python3 JOB sleep 3 {first} 2 4");
+        watch(folder.path(), &words).spawn().unwrap()
+    };
+    let late = start(2);
+    wait_until(|| folder.path().join("pids-2").exists());
+    signal("STOP", late.id());
+    let early = start(0);
+    let hosts = || fs::read_dir(folder.path().join("out")).unwrap().flatten();
+    wait_until(|| hosts().any(|host| host.path().join("stall").exists()));
+    signal("CONT", late.id());
+    for output in [early, late].map(|watcher| watcher.wait_with_output().unwrap()) {
+        assert!(text(&output.stderr).contains("hang: Rank 3 "), "{output:?}");
+    }
+}
+
+#[test]
 fn without_a_shared_folder_the_consoles_name_the_rank() {
     let folder = TempDir::new().unwrap();
     let [first, second] = two_hosts(folder.path(), ["out", "elsewhere"]);
