@@ -1,5 +1,6 @@
 //! Times as logs print them: in an unknown zone, and often without a year.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::LazyLock;
 
@@ -68,6 +69,11 @@ impl Time {
         let gap = |year| Some(self.civil.with().year(year).build().ok()?.duration_since(base));
         let gaps = (base.year() - 1..=base.year() + 1).filter_map(gap);
         gaps.min_by_key(|gap| gap.abs()).unwrap_or_default().as_secs_f64()
+    }
+
+    /// Earlier first. It is no `Ord`, as times without a year go round in a circle.
+    pub fn order(&self, other: &Self) -> Ordering {
+        self.seconds_since(*other).total_cmp(&0.0)
     }
 
     fn in_common_year(self) -> DateTime {

@@ -97,8 +97,7 @@ fn drop_stale_timeouts(logs: &mut [Log]) {
         What::Timeout(timeout) if !timeout.is_repeat => Some((event.time?, timeout.limit_seconds)),
         _ => None,
     });
-    let Some((latest, limit)) = timeouts.max_by(|a, b| a.0.seconds_since(b.0).total_cmp(&0.0))
-    else {
+    let Some((latest, limit)) = timeouts.max_by(|a, b| a.0.order(&b.0)) else {
         return;
     };
     for event in logs.iter_mut().flat_map(|log| &mut log.events) {

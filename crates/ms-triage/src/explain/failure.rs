@@ -77,7 +77,7 @@ pub(super) fn time(clues: &Clues<'_>, failure: &Failure<'_, '_>) -> Option<Time>
         .filter(|clue| clue.exit().is_some_and(|exit| !exit.was_stopped) && is_culprit(clue.rank));
     let stamps =
         failure.support.iter().copied().take(1).chain(exits).filter_map(|clue| clue.event.time);
-    failure.first.event.time.or(stamps.min_by(|a, b| a.seconds_since(*b).total_cmp(&0.0)))
+    failure.first.event.time.or(stamps.min_by(Time::order))
 }
 
 /// Who failed, and whether those are several.

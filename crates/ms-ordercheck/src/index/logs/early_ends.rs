@@ -15,7 +15,7 @@ const CLOCKS_APART: f64 = 10.0;
 /// Where a launcher does not say which of its workers ended, each of them is listed.
 pub(super) fn of(run: &Run) -> BTreeMap<Rank, Quote> {
     let alarms = run.logs.iter().filter_map(time_of_first_alarm);
-    let first_alarm = alarms.min_by(|a, b| a.seconds_since(*b).total_cmp(&0.0));
+    let first_alarm = alarms.min_by(Time::order);
     let (mut of_ranks, mut of_hosts) = (BTreeMap::new(), HashMap::default());
     for log in &run.logs {
         let alarm_line = log.events.iter().find(|it| it.what.is_alarm()).map(|it| it.line);
