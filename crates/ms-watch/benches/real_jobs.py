@@ -26,13 +26,14 @@ def job(watcher: str | None, *arguments: str) -> Iterator[tuple[int, int, str]]:
         watch = [watcher, "--stall", "5", "--out", folder, "--"] if watcher else []
         command = [*watch, *TORCHRUN, *LOOPBACK, f"--nproc-per-node={RANKS}", str(TRAIN)]
         with subprocess.Popen([*command, *arguments], stderr=subprocess.PIPE, text=True) as process:
-            step = 0
+            step, output = 0, ""
             for line in process.stderr or ():
+                output += line
                 if ended := re.search(r" step (\d+) loss", line):
                     step = int(ended[1])
                 yield process.pid, step, line
         if process.returncode:
-            sys.exit(f"{command} gave {process.returncode}")
+            sys.exit(f"{output}{command} gave {process.returncode}")
 
 
 def processor_seconds(pid: int) -> float:
