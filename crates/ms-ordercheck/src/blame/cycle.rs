@@ -41,11 +41,11 @@ fn judge(index: &Index<'_>, graph: &WaitGraph, cycle: &[usize]) -> Vec<Finding> 
     };
     let parties: Vec<Vec<Rank>> = cycle.iter().map(party).collect();
     let most = parties.iter().map(Vec::len).max().unwrap_or(0);
-    let mut minority = sorted(parties.iter().filter(|ranks| ranks.len() < most).flatten().copied());
-    if minority.is_empty() {
-        minority =
-            left_the_transfers(index, graph, cycle).map_or(minority, |nth| parties[nth].clone());
-    }
+    let fewer = sorted(parties.iter().filter(|ranks| ranks.len() < most).flatten().copied());
+    let minority = match left_the_transfers(index, graph, cycle) {
+        Some(nth) if fewer.is_empty() => parties[nth].clone(),
+        _ => fewer,
+    };
     let everyone = sorted(parties.into_iter().flatten());
     let culprits = if minority.is_empty() { &everyone } else { &minority };
 

@@ -12,10 +12,15 @@ fn read(pid: u32, file: &str) -> String {
         .into_owned()
 }
 
-/// The state's letter and the parent's id, which follow a name that may hold anything.
+/// The fields of a `stat` file from the state on. They follow a name that may hold anything.
+fn after_name(stat: &str) -> impl Iterator<Item = &str> {
+    stat.rsplit_once(") ").unwrap_or_default().1.split(' ')
+}
+
+/// The state's letter and the parent's id.
 fn stat(pid: u32) -> Option<(char, u32)> {
     let stat = read(pid, "stat");
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    let mut fields = after_name(&stat);
     Some((fields.next()?.chars().next()?, fields.next()?.parse().ok()?))
 }
 
@@ -70,8 +75,8 @@ pub(crate) fn main_thread_state(pid: u32) -> Option<ThreadState> {
 /// Its time on a processor, in the program and in the kernel.
 pub(super) fn main_thread_time(pid: u32) -> Duration {
     let stat = read(pid, &format!("task/{pid}/stat"));
-    let fields = stat.rsplit_once(") ").unwrap_or_default().1.split(' ');
-    let ticks: u64 = fields.skip(11).take(2).filter_map(|field| field.parse::<u64>().ok()).sum();
+    let ticks: u64 =
+        after_name(&stat).skip(11).take(2).filter_map(|field| field.parse::<u64>().ok()).sum();
     Duration::from_millis(1000 * ticks / rustix::param::clock_ticks_per_second())
 }
 

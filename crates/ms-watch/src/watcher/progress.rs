@@ -110,13 +110,13 @@ impl Progress {
             stacks().filter(|(_, stack)| stack.iter().any(is_compiler)).map(|it| it.0).collect();
         let is_working = self.trails.count(Motion::Spinning) > 0
             || compiling.into_iter().any(|pid| self.trails.is_busy(pid));
-        match is_working {
-            _ if is_blind || is_importing || self.trails.most_show(Motion::Spinning) => {
-                Sign::Progress
-            }
-            false => Sign::Nothing,
-            true if is_waiting => Sign::Work,
-            true => Sign::Progress,
+        let most_move = self.trails.most_show(Motion::Spinning);
+        if is_blind || is_importing || most_move || (is_working && !is_waiting) {
+            Sign::Progress
+        } else if is_working {
+            Sign::Work
+        } else {
+            Sign::Nothing
         }
     }
 }

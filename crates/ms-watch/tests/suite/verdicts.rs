@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -108,15 +109,6 @@ fn two_hosts_meet_in_a_shared_folder() {
 #[test]
 fn a_host_whose_watcher_is_behind_is_waited_for() {
     let folder = TempDir::new().unwrap();
-    let signal = |name: &str, pid: u32| {
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -{name} {pid}")])
-                .status()
-                .unwrap()
-                .success()
-        );
-    };
     let start = |first: u32| {
         let words =
             format!("--stall 2 --out out --on-stall stop -- python3 JOB sleep 3 {first} 2 4");
@@ -124,11 +116,11 @@ fn a_host_whose_watcher_is_behind_is_waited_for() {
     };
     let late = start(2);
     wait_until(|| folder.path().join("pids-2").exists());
-    signal("STOP", late.id());
+    kill_process(Pid::from_child(&late), Signal::STOP).unwrap();
     let early = start(0);
     let hosts = || fs::read_dir(folder.path().join("out")).unwrap().flatten();
     wait_until(|| hosts().any(|host| host.path().join("stall").exists()));
-    signal("CONT", late.id());
+    kill_process(Pid::from_child(&late), Signal::CONT).unwrap();
     for output in [early, late].map(|watcher| watcher.wait_with_output().unwrap()) {
         assert!(text(&output.stderr).contains("hang: Rank 3 "), "{output:?}");
     }
