@@ -325,18 +325,20 @@ mod tests {
             let addresses = [0, 1].map(|own| contexts[own].address_for(ranks[1 - own]).unwrap());
             (contexts, addresses)
         };
-        let mut time_outs = 0;
-        for order in [[0, 1], [1, 0]] {
+        let first_gives_up = |order: [usize; 2]| {
             let (contexts, addresses) = open(limit);
             let mut contexts = contexts.map(Some);
-            for own in order {
+            let [first, _] = order.map(|own| {
                 let context = contexts[own].take().unwrap();
                 let outcome = context.connect(ranks[1 - own], &addresses[1 - own], limit);
-                time_outs += usize::from(outcome.is_err_and(|e| e.kind() == ErrorKind::Timeout));
                 std::thread::sleep(limit / 4);
-            }
-        }
-        assert!(time_outs > 0, "nobody was late");
+                outcome
+            });
+            first.is_err_and(|e| e.kind() == ErrorKind::Timeout)
+        };
+        // Older gloos choose by the ports of each new pair, so in one round of four nobody waits.
+        let someone_gives_up = |_| [[0, 1], [1, 0]].map(first_gives_up).contains(&true);
+        assert!((0..20).any(someone_gives_up), "nobody was late");
 
         let limit = limit * 100;
         let (contexts, addresses) = open(limit);
