@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use ms_evidence::log::ThreadState;
 
+/// The kernel's `PF_EXITING`, among the flags of a `stat` file.
+const EXITING: u32 = 0x4;
+
 fn read(pid: u32, file: &str) -> String {
     String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default())
         .into_owned()
@@ -17,19 +20,38 @@ fn after_name(stat: &str) -> impl Iterator<Item = &str> {
     stat.rsplit_once(") ").unwrap_or_default().1.split(' ')
 }
 
-/// The state's letter and the parent's id.
-fn stat(pid: u32) -> Option<(char, u32)> {
-    let stat = read(pid, "stat");
-    let mut fields = after_name(&stat);
-    Some((fields.next()?.chars().next()?, fields.next()?.parse().ok()?))
+struct Stat {
+    state: char,
+    parent: u32,
+    flags: u32,
+}
+
+impl Stat {
+    fn of(pid: u32) -> Option<Self> {
+        Self::parse(&read(pid, "stat"))
+    }
+
+    fn parse(stat: &str) -> Option<Self> {
+        let mut fields = after_name(stat);
+        Some(Self {
+            state: fields.next()?.chars().next()?,
+            parent: fields.next()?.parse().ok()?,
+            flags: fields.nth(4)?.parse().ok()?,
+        })
+    }
+
+    /// While its memory is freed, which can take seconds, a process still seems to run.
+    fn is_alive(&self) -> bool {
+        !matches!(self.state, 'Z' | 'X') && self.flags & EXITING == 0
+    }
 }
 
 pub(crate) fn parent(pid: u32) -> Option<u32> {
-    Some(stat(pid)?.1)
+    Some(Stat::of(pid)?.parent)
 }
 
 pub(super) fn is_alive(pid: u32) -> bool {
-    stat(pid).is_some_and(|(state, _)| !matches!(state, 'Z' | 'X'))
+    Stat::of(pid).is_some_and(|stat| stat.is_alive())
 }
 
 pub(super) fn is_python(pid: u32) -> bool {
@@ -37,13 +59,13 @@ pub(super) fn is_python(pid: u32) -> bool {
     program.file_name().is_some_and(|name| name.to_string_lossy().contains("python"))
 }
 
-/// By parent, the live processes.
+/// By parent, the processes that still hold anything.
 pub(super) fn children() -> HashMap<u32, Vec<u32>> {
     let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
-        if let Some((_, parent)) = stat(pid).filter(|(state, _)| *state != 'Z') {
-            children.entry(parent).or_default().push(pid);
+        if let Some(stat) = Stat::of(pid).filter(|stat| stat.state != 'Z') {
+            children.entry(stat.parent).or_default().push(pid);
         }
     }
     children
@@ -59,8 +81,7 @@ pub(super) fn environment(pid: u32) -> HashMap<String, String> {
 
 /// `None` for a process that has ended.
 pub(crate) fn main_thread_state(pid: u32) -> Option<ThreadState> {
-    Some(match stat(pid)?.0 {
-        'Z' | 'X' => return None,
+    Some(match Stat::of(pid).filter(Stat::is_alive)?.state {
         'R' => ThreadState::Running,
         'D' => ThreadState::Kernel,
         'T' | 't' => ThreadState::Stopped,
@@ -96,4 +117,17 @@ pub(crate) fn ignored_signals() -> u64 {
     let status = read(std::process::id(), "status");
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_has_ended_once_it_begins_to_exit() {
+        let is_alive = |stat| Stat::parse(stat).unwrap().is_alive();
+        assert!(is_alive("22376 (python3) R 22332 22330 26897 0 -1 4194304 4 0"));
+        assert!(!is_alive("22376 (python3) R 22332 22330 26897 0 -1 4194316 788349 0"));
+        assert!(!is_alive("22376 (python3) Z 22332 22330 26897 0 -1 4227084 788349 0"));
+    }
 }
